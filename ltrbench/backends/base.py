@@ -1,0 +1,84 @@
+"""What a backend is given, and what it must do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from ltrbench.config import ModelConfig
+from ltrbench.dataset import Dataset, Floats
+from ltrbench.metrics import Ruler
+from ltrbench.objectives import Loss
+
+if TYPE_CHECKING:
+    from ltrbench.backends.job import Job
+
+Snapshot = Callable[[int], str]
+"""The trained model as text, cut after so many rounds."""
+Scorer = Callable[[Dataset], Floats]
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What a backend may know before it trains: all of it comes from training queries."""
+
+    train: Dataset
+    """Without features."""
+    feature_names: tuple[str, ...]
+    categorical: tuple[str, ...]
+    ruler: Ruler
+
+    @property
+    def longest(self) -> int:
+        return int(self.train.sizes.max())
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Exactly how to train, apart from the seed."""
+
+    backend: str
+    params: dict[str, Any]
+    rounds: int = 0
+    patience: int = 0
+    """Rounds without a gain before stopping; 0 never stops early."""
+    labels: str = "as given"
+    """How labels are recoded for the library; see `labels.recode`."""
+    loss: Loss | None = None
+    """ltrbench's own loss, where the library's is not used."""
+    debias: bool = False
+    random: bool = True
+    """Whether the seed can change the model."""
+    seed_name: str = "seed"
+    can_cut: bool = True
+    """Whether the first n rounds of a model are the model that n rounds give."""
+    same_as: dict[str, Any] = field(default_factory=dict)
+    """Stands in for these parameters when deciding whether two trials are the same."""
+
+    def params_with(self, seed: int) -> dict[str, Any]:
+        return self.params | {self.seed_name: seed}
+
+
+class Backend(ABC):
+    keys: ClassVar[frozenset[str]] = frozenset({"objective", "params", "rounds", "early_stopping"})
+    """The model's config keys that this backend acts on; any other is an error."""
+    space: ClassVar[Mapping[str, Any]] = {}
+    """What `tune` searches by default, in the config's spelling."""
+
+    def resolve(self, model: ModelConfig, facts: Facts) -> Setting:
+        """Raise `InputError` for anything that would be wrong or silently ignored."""
+        return Setting(model.backend, model.params, model.rounds, model.early_stopping)
+
+    def check(self, job: "Job") -> None:  # noqa: B027
+        """Try the setting on a few rows, and raise `InputError` if the library objects."""
+
+    def space_for(self, model: ModelConfig) -> dict[str, Any]:
+        """The default search space, less whatever the model fixes."""
+        fixed = {*model.params, *model.model_fields_set}
+        return {name: values for name, values in self.space.items() if name not in fixed}
+
+    @abstractmethod
+    def fit(self, job: "Job") -> Snapshot: ...
+
+    @abstractmethod
+    def load(self, model: str, threads: int) -> Scorer: ...

@@ -1,0 +1,114 @@
+"""Training and scoring with CatBoost."""
+
+import inspect
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ltrbench.backends import labels, settings
+from ltrbench.backends.base import Backend, Facts, Scorer, Setting, Snapshot
+from ltrbench.backends.job import Job
+from ltrbench.backends.transform import one_hot
+from ltrbench.config import ModelConfig
+from ltrbench.errors import InputError, require
+
+catboost = require("catboost", "catboost")
+
+RESERVED = dict.fromkeys(
+    ("eval_metric", "custom_metric", "use_best_model", "od_type", "od_pval", "metric_period"),
+    settings.USE_METRICS,
+) | {
+    "random_seed": settings.USE_SEEDS,
+    "cat_features": settings.USE_CATEGORICAL,
+    "task_type": "use the key device",
+}
+NAMES = {name: name for name in inspect.signature(catboost.CatBoostRanker).parameters} | {
+    "objective": "loss_function",
+    "n_estimators": "iterations",
+    "num_boost_round": "iterations",
+    "num_trees": "iterations",
+    "od_wait": "early_stopping_rounds",
+    "random_state": "random_seed",
+    "eta": "learning_rate",
+    "max_depth": "depth",
+    "reg_lambda": "l2_leaf_reg",
+    "colsample_bylevel": "rsm",
+}
+LIFTED = {
+    "loss_function": "objective",
+    "iterations": "rounds",
+    "early_stopping_rounds": "early_stopping",
+}
+NO_EFFECT_ON_RESULTS = ("thread_count", "verbose", "silent", "logging_level", "allow_writing_files")
+
+
+class CatBoost(Backend):
+    keys = Backend.keys | {"device"}
+    space: ClassVar[dict[str, Any]] = {
+        "learning_rate": {"low": 0.03, "high": 0.3, "log": True},
+        "depth": {"low": 3, "high": 8},
+        "l2_leaf_reg": {"low": 0.1, "high": 30.0, "log": True},
+        "rsm": {"low": 0.3, "high": 1.0},
+    }
+
+    def resolve(self, model: ModelConfig, facts: Facts) -> Setting:
+        params = settings.canonical_params(model, NAMES, "CatBoost")
+        settings.refuse_reserved(params, RESERVED)
+        model = settings.lift(model, params, LIFTED)
+        params = {name: v for name, v in params.items() if name not in NO_EFFECT_ON_RESULTS}
+        params["loss_function"] = loss = model.objective or "YetiRank"
+        if loss.startswith("Multi"):
+            raise InputError(f"{settings.ONE_SCORE.capitalize()}.", ("objective",))
+        if model.device and model.device != "cpu":
+            params |= {"task_type": "GPU", "devices": model.device.partition(":")[2] or "0"}
+        coding = labels.AS_GIVEN
+        if loss.startswith("Logloss"):
+            coding = labels.binary_coding(facts.train.labels, facts.ruler)
+        elif facts.ruler.gain and not loss.startswith(("RMSE", "QueryRMSE", "PairLogit")):
+            coding = labels.GAIN  # CatBoost's own gain is the label
+        return Setting(
+            "catboost",
+            params | {"iterations": model.rounds, "allow_writing_files": False, "verbose": False},
+            model.rounds,
+            int(model.early_stopping),
+            coding,
+            seed_name="random_seed",
+        )
+
+    def check(self, job: Job) -> None:
+        with settings.library_complaints("CatBoost", catboost.CatBoostError, TypeError):
+            self.fit(job)
+
+    def fit(self, job: Job) -> Snapshot:
+        rows, valid = job.train(), job.valid()
+        pool = catboost.Pool(
+            one_hot(rows),
+            labels.recode(rows.labels, job.setting.labels, job.ruler),
+            group_id=rows.row_queries,
+            group_weight=None if rows.weights is None else np.repeat(rows.weights, rows.sizes),
+        )
+        own = {"iterations": job.setting.rounds, "thread_count": job.threads}
+        model = catboost.CatBoost(job.params | own).fit(pool)
+        # CatBoost cannot be measured between rounds, so the rounds are replayed to find the best.
+        stages = valid and model.staged_predict(one_hot(valid), thread_count=job.threads)
+        for _ in job.rounds(lambda: next(stages)):
+            pass
+
+        def snapshot(rounds: int) -> str:
+            cut = model.copy()
+            cut.shrink(rounds)
+            for name in ("model_guid", "train_finish_time"):
+                del cut.get_metadata()[name]
+            with TemporaryDirectory() as folder:
+                cut.save_model(f"{folder}/model.json", format="json")
+                return Path(folder, "model.json").read_text()
+
+        return snapshot
+
+    def load(self, model: str, threads: int) -> Scorer:
+        with TemporaryDirectory() as folder:
+            Path(folder, "model.json").write_text(model)
+            loaded = catboost.CatBoost().load_model(f"{folder}/model.json", format="json")
+        return lambda data: loaded.predict(one_hot(data), thread_count=threads)

@@ -1,0 +1,85 @@
+"""The untrained baselines that a learned ranker must beat."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from ltrbench.backends import settings
+from ltrbench.backends.base import Backend, Facts, Scorer, Setting, Snapshot
+from ltrbench.backends.job import Job
+from ltrbench.config import ModelConfig
+from ltrbench.dataset import Dataset, Floats, find_name
+from ltrbench.errors import InputError, suggest, under
+from ltrbench.metrics import mean_of
+
+OBJECTIVES = ("weights", "best_feature", "random", "position")
+LAST = -1e30
+
+
+class Formula(Backend):
+    keys = frozenset({"objective", "weights", "params"})
+
+    def resolve(self, model: ModelConfig, facts: Facts) -> Setting:
+        if model.params.keys() - {"weights"}:
+            raise InputError("A formula takes an objective or weights. Remove it.", ("params",))
+        weights = model.weights or model.params.get("weights")
+        objective = model.objective or ("weights" if weights else "best_feature")
+        if objective not in OBJECTIVES:
+            advice = suggest(objective, OBJECTIVES)
+            raise InputError(f"There is no formula {objective!r}. {advice}", ("objective",))
+        if (objective == "weights") != isinstance(weights, dict):
+            raise InputError("Give weights, as in {bm25: 1.0}, or another objective.", ("weights",))
+        params: dict[str, Any] = {"objective": objective}
+        numeric = [name for name in facts.feature_names if name not in facts.categorical]
+        if weights:
+            with under("weights"):
+                names = [find_name(name, numeric, "numeric feature") for name in weights]
+            params["weights"] = {
+                name: settings.number(weights, key, 0) for name, key in zip(names, weights, strict=True)
+            }
+        if objective == "position":
+            settings.require_positions(facts, "objective")
+        if objective == "best_feature" and not numeric:
+            raise InputError("There is no numeric feature to choose from.", ("objective",))
+        return Setting("formula", params, random=objective == "random")
+
+    def fit(self, job: Job) -> Snapshot:
+        model = job.params if job.setting.random else job.setting.params
+        if model["objective"] == "best_feature":
+            model = model | {"weights": _best_feature(job)}
+        return lambda _: json.dumps(model, indent=2)
+
+    def load(self, model: str, threads: int) -> Scorer:
+        formula = json.loads(model)
+
+        def score(data: Dataset) -> Floats:
+            if formula["objective"] == "random":
+                return np.random.default_rng(formula["seed"]).random(data.n_rows)
+            if formula["objective"] != "position":
+                return _weighted_sum(data, formula["weights"])
+            if data.positions is None:
+                raise InputError("This model ranks by position. Name its column with --position.")
+            return np.nan_to_num(-data.positions, nan=LAST)
+
+        return score
+
+
+def _weighted_sum(data: Dataset, weights: dict[str, float]) -> Floats:
+    """A missing value counts as 0, as it does in search engines."""
+    columns = [data.feature_names.index(name) for name in weights]
+    terms = np.nan_to_num(data.features[:, columns]) * np.array(list(weights.values()))
+    return terms.sum(axis=1)
+
+
+def _best_feature(job: Job) -> dict[str, float]:
+    """The feature and direction that rank the training queries best."""
+    train = job.train()
+    measure = job.ruler.prepare(train, [job.metric])
+    values = {}
+    for column, name in enumerate(train.feature_names):
+        if name not in train.categories:
+            scores = np.nan_to_num(train.features[:, column].astype(np.float64))
+            for sign in (1.0, -1.0):
+                values[name, sign] = mean_of(measure(sign * scores)[job.metric], train.weights)
+    return dict([max(values, key=values.__getitem__)])

@@ -1,0 +1,126 @@
+"""One fit, as a backend sees it: the rows, and the rule for when to stop."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from time import perf_counter
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ltrbench.backends.base import Setting
+from ltrbench.backends.transform import FeatureTransform
+from ltrbench.dataset import Dataset, Floats, Ints
+from ltrbench.metrics import Ruler, mean_of
+from ltrbench.objectives import Gradient
+
+T = TypeVar("T")
+KEPT_CELLS = 20_000_000
+_prepared: OrderedDict[str, tuple[int, Any]] = OrderedDict()
+
+
+@dataclass(eq=False)
+class Job:
+    setting: Setting
+    seed: int
+    threads: int
+    ruler: Ruler
+    metric: str
+    transform: FeatureTransform
+    _data: Dataset
+    _train: Ints
+    _valid: Ints
+    hopeless_below: Mapping[int, float] = field(default_factory=dict)
+    """Give up after one of these rounds, if validation has not reached its value."""
+    curve: list[float] = field(default_factory=list)
+    """The validation metric after each round."""
+    clock: list[float] = field(default_factory=list)
+    """Seconds of training after each round."""
+    setup_seconds: float = 0
+    pruned: bool = False
+    kept_scores: tuple[int, Floats] | None = None
+    """The validation scores of the round at which the model will be cut."""
+
+    def __post_init__(self) -> None:
+        self._started = perf_counter()
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return self.setting.params_with(self.seed)
+
+    @property
+    def seconds(self) -> float:
+        return perf_counter() - self._started - self.setup_seconds
+
+    @cached_property
+    def judgments(self) -> Dataset:
+        """The training queries without their features, which cost a copy."""
+        return self._data.without_features().take(self._train)
+
+    def train(self) -> Dataset:
+        return self.transform.apply(self._data.take(self._train))
+
+    def valid(self) -> Dataset | None:
+        return self.transform.apply(self._data.take(self._valid)) if len(self._valid) else None
+
+    def prepared(self, key: object, build: Callable[[], T]) -> T:
+        """`build()`, such as binning, shared by this process's jobs with equal rows and `key`."""
+        rows = self._data.digest(self._train), self._data.digest(self._valid)
+        name = repr((rows, self.transform, self.setting.backend, key))
+        if name not in _prepared:
+            cells = self.judgments.n_rows * len(self.transform.names)
+            while _prepared and cells + sum(size for size, _ in _prepared.values()) > KEPT_CELLS:
+                _prepared.popitem(last=False)
+            with self._setting_up():
+                _prepared[name] = cells, build()
+        _prepared.move_to_end(name)
+        return _prepared[name][1]
+
+    def gradient(self, data: Dataset | None = None) -> Gradient:
+        assert self.setting.loss is not None
+        with self._setting_up():
+            data = data or self.judgments
+            return Gradient(self.setting.loss, data, self.ruler, self.seed, self.threads)
+
+    def rounds(self, valid_scores: Callable[[], Floats]) -> Iterator[int]:
+        """Loop over this, training one round each time. It ends when training should."""
+        patience, best = self.setting.patience, 0
+        for index in range(self.setting.rounds):
+            yield index
+            if len(self._valid):
+                scores = valid_scores()
+                self.curve.append(self.validate(scores))
+                if self.curve[index] > self.curve[best]:
+                    best = index
+                if best == index or not patience:
+                    self.kept_scores = index + 1, np.array(scores, np.float64)
+            self.clock.append(self.seconds)
+            if self.curve and self.curve[best] < self.hopeless_below.get(index + 1, -np.inf):
+                self.pruned = True
+            if self.pruned or (self.curve and patience and index - best >= patience):
+                return
+
+    def validate(self, scores: Floats) -> float:
+        measure, weights = self._measurer
+        return mean_of(measure(scores)[self.metric], weights)
+
+    @cached_property
+    def _measurer(self) -> tuple[Callable[[Floats], dict[str, Floats]], Floats | None]:
+        with self._setting_up():
+            valid = self._data.without_features().take(self._valid)
+            measure = self.ruler.prepare(valid, [self.metric])
+            measure(np.zeros(valid.n_rows))  # loads the compiled code
+            return measure, valid.weights
+
+    @contextmanager
+    def _setting_up(self) -> Iterator[None]:
+        """Work that other fits share, or need not do, does not count as training time."""
+        start = perf_counter()
+        yield
+        self.setup_seconds += perf_counter() - start
+
+
+def forget_prepared() -> None:
+    _prepared.clear()

@@ -1,0 +1,94 @@
+"""Training and scoring with LightGBM."""
+
+import logging
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import lightgbm as lgb
+import numpy as np
+
+from ltrbench.backends import lightgbm_params, settings
+from ltrbench.backends.base import Backend, Facts, Scorer, Setting, Snapshot
+from ltrbench.backends.job import Job
+from ltrbench.backends.labels import recode
+from ltrbench.config import ModelConfig
+from ltrbench.dataset import Floats
+
+# Its default logger prints to stdout, which belongs to the result.
+lgb.register_logger(logging.getLogger("lightgbm"))
+
+
+class LightGBM(Backend):
+    keys = settings.TREE_KEYS | {"fast"}
+    space: ClassVar[dict[str, Any]] = {
+        "learning_rate": {"low": 0.03, "high": 0.3, "log": True},
+        "num_leaves": {"low": 4, "high": 128, "log": True},
+        "min_data_in_leaf": {"low": 5, "high": 200, "log": True},
+        "feature_fraction": {"low": 0.2, "high": 1.0},
+        "lambda_l2": {"low": 0.001, "high": 30.0, "log": True},
+        "extra_trees": [False, True],
+        "truncation": [10, 20, 30, 50],
+        # A choice of one: it lets every trial use the same bins.
+        "feature_pre_filter": [False],
+    }
+
+    def resolve(self, model: ModelConfig, facts: Facts) -> Setting:
+        return lightgbm_params.resolve(model, facts)
+
+    def space_for(self, model: ModelConfig) -> dict[str, Any]:
+        params, lifted = lightgbm_params.read(model)
+        space = super().space_for(lifted.model_copy(update={"params": params}))
+        if lifted.objective not in ("lambdarank", "lambdaloss"):
+            space.pop("truncation", None)
+        return space
+
+    def check(self, job: Job) -> None:
+        # A few rows may lack a class, or anything to split on; neither is the setting's fault.
+        params = job.setting.params | {"feature_pre_filter": False}
+        with settings.library_complaints("LightGBM", lgb.basic.LightGBMError, TypeError, ValueError):
+            self.fit(replace(job, setting=replace(job.setting, params=params)))
+
+    def fit(self, job: Job) -> Snapshot:
+        params = job.params | {"num_threads": job.threads}
+        binning = {k: v for k, v in params.items() if k in lightgbm_params.binning_names(params)}
+        train, valid = job.prepared((binning, job.setting.debias), lambda: _bin(job, params))
+        train.set_label(recode(job.judgments.labels, job.setting.labels, job.ruler))
+        # The booster would otherwise inherit the parameters of whichever fit made the bins.
+        for dataset in filter(None, (train, valid)):
+            dataset.params = dict(params)
+        booster = lgb.Booster(params, train)
+        if valid is not None:
+            booster.add_valid(valid, "valid")
+        gradient = job.gradient() if job.setting.loss else None
+
+        def valid_scores() -> Floats:
+            return booster.eval_valid(lambda scores, _: ("scores", scores, True))[0][2]
+
+        for _ in job.rounds(valid_scores):
+            booster.update(fobj=(lambda scores, _: gradient(scores)) if gradient else None)
+        return lambda rounds: booster.model_to_string(num_iteration=rounds)
+
+    def load(self, model: str, threads: int) -> Scorer:
+        booster = lgb.Booster(model_str=model)
+        return lambda data: np.asarray(booster.predict(data.features, num_threads=threads))
+
+
+def _bin(job: Job, params: dict[str, Any]) -> tuple[lgb.Dataset, lgb.Dataset | None]:
+    rows = job.train()
+    positions = np.unique(rows.positions, return_inverse=True)[1] if job.setting.debias else None
+    options: dict[str, Any] = {
+        "params": params,
+        "categorical_feature": job.transform.categorical_columns or "auto",
+    }
+    train = lgb.Dataset(
+        rows.features,
+        rows.labels,
+        group=rows.sizes,
+        weight=None if rows.weights is None else np.repeat(rows.weights, rows.sizes),
+        position=positions,
+        **options,
+    ).construct()
+    del rows
+    if (valid := job.valid()) is None:
+        return train, None
+    return train, lgb.Dataset(valid.features, reference=train, **options).construct()

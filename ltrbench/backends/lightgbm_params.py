@@ -1,0 +1,271 @@
+"""From a model's config to the exact parameters that LightGBM is given."""
+
+from functools import cache
+from pathlib import Path
+
+import lightgbm as lgb
+import numpy as np
+
+from ltrbench.backends import labels, settings
+from ltrbench.backends.base import Facts, Setting
+from ltrbench.backends.settings import Need, Params, is_on, number
+from ltrbench.config import ModelConfig
+from ltrbench.errors import InputError, suggest
+from ltrbench.objectives import PAIR_LOSSES, Loss
+
+MAX_QUERY_ROWS = 10_000
+DEFAULT_TRUNCATION = 30
+FAST_BINS = 63
+_OBJECTIVE_SPELLINGS = (
+    "lambdarank",
+    "rank_xendcg xendcg xe_ndcg xe_ndcg_mart xendcg_mart",
+    "regression regression_l2 l2 mean_squared_error mse l2_root root_mean_squared_error rmse",
+    "regression_l1 l1 mean_absolute_error mae",
+    "mape mean_absolute_percentage_error",
+    "cross_entropy xentropy",
+    "cross_entropy_lambda xentlambda",
+    *"binary huber fair poisson quantile gamma tweedie ranknet lambdaloss".split(),  # noqa: SIM905
+)
+OBJECTIVES = {name: line.split()[0] for line in _OBJECTIVE_SPELLINGS for name in line.split()}
+LIFTED = {
+    "objective": "objective",
+    "num_iterations": "rounds",
+    "early_stopping_round": "early_stopping",
+    "lambdarank_truncation_level": "truncation",
+    "device_type": "device",
+}
+NO_EFFECT_ON_RESULTS = ("num_threads", "verbosity")
+RESERVED = {
+    name: advice
+    for advice, names in {
+        settings.USE_METRICS: "metric eval_at metric_freq is_provide_training_metric "
+        "first_metric_only early_stopping_min_delta",
+        settings.USE_SEEDS: "seed",
+        settings.USE_CATEGORICAL: "categorical_feature",
+        settings.ONE_SCORE: "num_class multi_error_top_k auc_mu_weights",
+        "use the data section, which reads the files": "data valid header label_column two_round "
+        "weight_column group_column ignore_column save_binary precise_float_parser pre_partition "
+        "parser_config_file",
+        "use --cluster to train on several machines": "tree_learner num_machines machines "
+        "machine_list_filename local_listen_port time_out top_k",
+        "remove it: it belongs to LightGBM's command line or to prediction": "config input_model "
+        "output_model output_result snapshot_freq convert_model convert_model_language "
+        "predict_raw_score predict_leaf_index predict_contrib predict_disable_shape_check "
+        "start_iteration_predict num_iteration_predict pred_early_stop pred_early_stop_freq "
+        "pred_early_stop_margin refit_decay_rate",
+    }.items()
+    for name in names.split()
+}
+_BINNING = (
+    "max_bin max_bin_by_feature min_data_in_bin bin_construct_sample_cnt data_random_seed "
+    "enable_bundle is_enable_sparse use_missing zero_as_missing feature_pre_filter linear_tree "
+    "forcedbins_filename device_type"
+)
+_BAGGING = ("bagging_fraction", "pos_bagging_fraction", "neg_bagging_fraction")
+
+
+def _below_one(params: Params, *names: str) -> bool:
+    return any(number(params, name, 1) < 1 for name in names)
+
+
+def _goss(params: Params) -> bool:
+    return "goss" in (params.get("boosting"), params.get("data_sample_strategy"))
+
+
+def _only_for(names: str, *objectives: str) -> Need:
+    need = "the objective " + " or ".join(objectives)
+    return names.split(), lambda params: params["objective"] in objectives, need
+
+
+def _switched_on_by(names: str, switch: str) -> Need:
+    return names.split(), lambda params: is_on(params.get(switch)), f"{switch}: true"
+
+
+NEEDS: list[Need] = [
+    (
+        _BAGGING,
+        lambda p: number(p, "bagging_freq", 0) > 0 or not _below_one(p, *_BAGGING),
+        "bagging_freq above 0",
+    ),
+    (
+        ["bagging_freq"],
+        lambda p: number(p, "bagging_freq", 0) <= 0 or any(name in p for name in _BAGGING),
+        "bagging_fraction",
+    ),
+    (["bagging_by_query", "bagging_seed"], lambda p: "bagging_freq" in p or _goss(p), "bagging"),
+    (["top_rate", "other_rate"], _goss, "data_sample_strategy: goss"),
+    (
+        ["drop_rate", "max_drop", "skip_drop", "xgboost_dart_mode", "uniform_drop", "drop_seed"],
+        lambda p: p.get("boosting") == "dart",
+        "boosting: dart",
+    ),
+    (
+        ["monotone_constraints_method", "monotone_penalty"],
+        lambda p: "monotone_constraints" in p,
+        "monotone_constraints",
+    ),
+    _switched_on_by("linear_lambda", "linear_tree"),
+    _switched_on_by("extra_seed", "extra_trees"),
+    _switched_on_by(
+        "num_grad_quant_bins quant_train_renew_leaf stochastic_rounding", "use_quantized_grad"
+    ),
+    _only_for("lambdarank_norm label_gain lambdarank_position_bias_regularization", "lambdarank"),
+    _only_for("pos_bagging_fraction neg_bagging_fraction is_unbalance scale_pos_weight", "binary"),
+    _only_for("sigmoid", "lambdarank", "binary"),
+    _only_for("objective_seed", "rank_xendcg"),
+    _only_for("alpha", "huber", "quantile"),
+    _only_for("fair_c", "fair"),
+    _only_for("poisson_max_delta_step", "poisson"),
+    _only_for("tweedie_variance_power", "tweedie"),
+    _only_for("reg_sqrt", "regression", "regression_l1", "fair", "quantile", "mape"),
+]
+
+
+@cache
+def _main_names() -> dict[str, str]:
+    aliases = lgb.basic._ConfigAliases._get_all_param_aliases()
+    return {alias: name for name, spellings in aliases.items() for alias in spellings}
+
+
+def binning_names(params: Params) -> list[str]:
+    filtered = is_on(params.get("feature_pre_filter", True))
+    # LightGBM raises min_data_in_leaf for path smoothing, and filters features by it.
+    return _BINNING.split() + ["min_data_in_leaf", "path_smooth"] * filtered
+
+
+def read(model: ModelConfig) -> tuple[Params, ModelConfig]:
+    """The user's parameters, and the model with what they say about its own keys."""
+    params = settings.canonical_params(model, _main_names(), "LightGBM")
+    settings.refuse_reserved(params, RESERVED)
+    if params.pop("task", "train") != "train":
+        raise InputError("ltrbench always trains. Remove it.", ("params", "task"))
+    for name in NO_EFFECT_ON_RESULTS:
+        params.pop(name, None)
+    model = settings.lift(model, params, LIFTED)
+    objective = model.objective or "lambdarank"
+    if objective not in OBJECTIVES:
+        advice = suggest(objective, OBJECTIVES.values())
+        raise InputError(f"LightGBM cannot rank with {objective!r}. {advice}", ("objective",))
+    return params, model.model_copy(update={"objective": OBJECTIVES[objective]})
+
+
+def resolve(model: ModelConfig, facts: Facts) -> Setting:
+    params, model = read(model)
+    params["objective"] = model.objective
+    settings.refuse_ignored(params, NEEDS, "LightGBM")
+    if "lambdarank_position_bias_regularization" in params and not model.debias:
+        raise InputError("LightGBM ignores its position penalty without debias: true.", ("params",))
+
+    loss, coding, same_as = _own_loss(model, params, facts), labels.AS_GIVEN, {}
+    if loss:
+        if is_on(params.get("bagging_by_query")):
+            raise InputError(
+                "LightGBM never draws a sample of queries under ltrbench's objectives. Remove it.",
+                ("params", "bagging_by_query"),
+            )
+        params["objective"] = "custom"
+    else:
+        settings.refuse_unless_pairwise(model, model.objective == "lambdarank", "lambdarank")
+        coding = _label_coding(params, facts)
+        if model.objective == "lambdarank":
+            _check_lambdarank(model, facts)
+            level = settings.truncation_level(model, facts)
+            params |= {"lambdarank_truncation_level": level} if level else {}
+            same_as["lambdarank_truncation_level"] = min(level or DEFAULT_TRUNCATION, facts.longest)
+    for name in {"forcedsplits_filename", "forcedbins_filename"} & params.keys():
+        same_as[name] = Path(params[name]).read_text()
+
+    # The bins' seed stays at LightGBM's default, so that all seeds can share one set of bins.
+    ours: Params = {"metric": "None", "verbosity": -1, "data_random_seed": 1}
+    if model.device and model.device != "cpu":
+        kind, _, index = model.device.partition(":")
+        ours |= {"device_type": kind} | ({"gpu_device_id": index} if index else {})
+    else:
+        ours |= {"deterministic": True, "force_col_wise": not is_on(params.get("force_row_wise"))}
+    if model.fast:
+        ours["max_bin"] = FAST_BINS
+    can_cut = params.get("boosting") != "dart"
+    return Setting(
+        "lightgbm",
+        ours | params,
+        model.rounds,
+        settings.patience(model, can_cut),
+        coding,
+        loss,
+        model.debias,
+        random=_is_random(params) or bool(loss and loss.is_random),
+        can_cut=can_cut,
+        same_as=same_as,
+    )
+
+
+def _own_loss(model: ModelConfig, params: Params, facts: Facts) -> Loss | None:
+    if model.fast and model.objective not in PAIR_LOSSES:
+        raise InputError("fast is for lambdarank, ranknet and lambdaloss. Remove it.", ("fast",))
+    if model.objective == "rank_xendcg":
+        # LightGBM's own cuts the fraction off a label, and knows one gain.
+        usual = facts.ruler.effective_gain == "exponential"
+        if usual and labels.are_whole(facts.train.labels, 1_000):
+            return None
+        settings.refuse_unless_pairwise(model, False, "lambdarank")
+        return Loss("xendcg")
+    if model.objective in ("ranknet", "lambdaloss"):
+        return settings.own_loss(model, facts)
+    if model.objective == "lambdarank" and (model.fast or model.pairs.model_fields_set):
+        if "label_gain" in params:
+            raise InputError("With fast or pairs, use the key gain.", ("params", "label_gain"))
+        normalise = "lightgbm" if is_on(params.pop("lambdarank_norm", True)) else "none"
+        sigma = number(params, "sigmoid", 1)
+        params.pop("sigmoid", None)
+        usual_loss = Loss("lambdarank", DEFAULT_TRUNCATION, normalise=normalise, sigma=sigma)
+        return settings.own_loss(model, facts, usual_loss)
+    return None
+
+
+def _label_coding(params: Params, facts: Facts) -> str:
+    """How to recode labels for the objective; adds the table of gains where one is needed."""
+    given, ruler, objective = facts.train.labels, facts.ruler, params["objective"]
+    if objective == "binary":
+        return labels.binary_coding(given, ruler)
+    if objective.startswith("cross_entropy") and given.max() > 1:
+        return labels.BINARY
+    if objective != "lambdarank":
+        return labels.AS_GIVEN
+    if "label_gain" in params:
+        listed = params["label_gain"]
+        count = len(listed if isinstance(listed, list) else str(listed).split(","))
+        if not labels.are_whole(given, count - 1):
+            raise InputError(
+                f"This covers only the whole labels 0 to {count - 1}. Remove it and use the key gain.",
+                ("params", "label_gain"),
+            )
+        return labels.AS_GIVEN
+    if ruler.effective_gain == "exponential" and labels.are_whole(given, 30):
+        return labels.AS_GIVEN
+    whole = labels.are_whole(given, 1_000)
+    params["label_gain"] = ruler.gains(np.arange(given.max() + 1) if whole else np.unique(given)).tolist()
+    return labels.AS_GIVEN if whole else labels.GRADE
+
+
+def _check_lambdarank(model: ModelConfig, facts: Facts) -> None:
+    if model.debias:
+        settings.require_positions(facts, "debias")
+    if facts.longest > MAX_QUERY_ROWS:
+        query = facts.train.query_ids[facts.train.sizes.argmax()]
+        raise InputError(
+            f"The query {query!r} has {facts.longest:,} rows, and LightGBM's lambdarank takes "
+            f"{MAX_QUERY_ROWS:,} at most. Check the query column, shorten the list, or set "
+            "fast: true, which has no limit.",
+            (),
+        )
+
+
+def _is_random(params: Params) -> bool:
+    return (
+        _below_one(params, *_BAGGING, "feature_fraction", "feature_fraction_bynode")
+        or is_on(params.get("extra_trees"))
+        or is_on(params.get("use_quantized_grad"))
+        or params.get("boosting", "gbdt") not in ("gbdt", "gbrt")
+        or _goss(params)
+        or params["objective"] == "rank_xendcg"
+    )

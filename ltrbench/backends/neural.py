@@ -1,0 +1,196 @@
+"""The original RankNet and LambdaRank: a small tanh network, in NumPy."""
+
+import json
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from functools import cache
+from itertools import pairwise
+from typing import Annotated, Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import BeforeValidator, Field
+from threadpoolctl import ThreadpoolController
+
+from ltrbench.backends import settings
+from ltrbench.backends.base import Backend, Facts, Scorer, Setting, Snapshot
+from ltrbench.backends.job import Job
+from ltrbench.backends.transform import one_hot
+from ltrbench.config import ModelConfig, validate
+from ltrbench.config.section import Count, Section
+from ltrbench.dataset import Dataset, Floats, Matrix
+from ltrbench.errors import under
+from ltrbench.objectives import Loss
+
+EPOCHS = 100
+PATIENCE = 5
+Layers = list[tuple[np.ndarray, np.ndarray]]
+
+
+def _layer_sizes(value: Any) -> Any:
+    if value in (None, 0, "none"):
+        return []
+    return value if isinstance(value, list) else [value]
+
+
+class NeuralParams(Section):
+    hidden: Annotated[list[Annotated[Count, Field(le=4096)]], BeforeValidator(_layer_sizes)] = [16]
+    optimizer: Literal["adam", "sgd"] = "adam"
+    learning_rate: Annotated[float, Field(gt=0)] | None = None
+    batch_queries: Count = 32
+    weight_decay: Annotated[float, Field(ge=0)] = 0.0
+    scaling: Literal["standard", "log"] = "standard"
+
+
+class Neural(Backend):
+    keys = Backend.keys | {"truncation", "pairs"}
+    space: ClassVar[dict[str, Any]] = {
+        "hidden": [0, 8, 16, 32, 64],
+        "learning_rate": {"low": 0.0005, "high": 0.03, "log": True},
+        "weight_decay": {"low": 1e-5, "high": 0.1, "log": True},
+        "scaling": ["standard", "log"],
+    }
+
+    def resolve(self, model: ModelConfig, facts: Facts) -> Setting:
+        with under("params"):
+            params = validate(NeuralParams, model.params).model_dump()
+        params["learning_rate"] = params["learning_rate"] or {"adam": 0.003, "sgd": 0.05}[
+            params["optimizer"]
+        ]
+        given = model.model_fields_set
+        model = model.model_copy(update={"objective": model.objective or "ranknet"})
+        return Setting(
+            "neural",
+            params,
+            model.rounds if "rounds" in given else EPOCHS,
+            int(model.early_stopping) if "early_stopping" in given else PATIENCE,
+            loss=settings.own_loss(model, facts, Loss(str(model.objective), normalise="query")),
+        )
+
+    def fit(self, job: Job) -> Snapshot:
+        params, rng = job.params, np.random.default_rng(job.seed)
+        scaling, inputs, valid = job.prepared(params["scaling"], lambda: _scaled(job))
+        rows, gradient = job.judgments, job.gradient()
+        gradient.threads = 1
+        sizes = [inputs.shape[1], *params["hidden"], 1]
+        weights = np.zeros(sum((a + 1) * b for a, b in pairwise(sizes)), np.float32)
+        slopes = np.zeros_like(weights)
+        layers, layer_slopes = _layers(weights, sizes), _layers(slopes, sizes)
+        for matrix, _ in layers if params["hidden"] else []:
+            matrix[:] = rng.normal(0, 0.3 / np.sqrt(len(matrix)), matrix.shape)
+
+        starts = rows.offsets[:-1]
+        mixed = np.maximum.reduceat(rows.labels, starts) > np.minimum.reduceat(rows.labels, starts)
+        useful = np.flatnonzero(mixed | (gradient.loss.equal_labels == "half"))
+        scores, lambdas = np.zeros(rows.n_rows), np.zeros((2, rows.n_rows), np.float32)
+        steps, history = _descend(weights, slopes, params), []
+        with _one_thread():
+            for _ in job.rounds(lambda: _predict(layers, valid)):
+                shuffled = rng.permutation(useful)
+                for start in range(0, len(shuffled), params["batch_queries"]):
+                    queries = shuffled[start : start + params["batch_queries"]]
+                    batch = rows.rows_of(queries)
+                    outputs = _forward(layers, inputs.take(batch, axis=0))
+                    scores[batch] = outputs[-1][:, 0]
+                    gradient.of_queries(scores, queries, lambdas)
+                    pull = lambdas[0, batch] / np.float32(gradient.weights[queries].sum())
+                    _backward(layers, outputs, pull[:, None], layer_slopes)
+                    next(steps)
+                history.append(weights.copy())
+
+        def snapshot(rounds: int) -> str:
+            kept = _layers(history[rounds - 1], sizes)
+            listed = [{"weights": w.tolist(), "bias": b.tolist()} for w, b in kept]
+            return json.dumps(scaling | {"layers": listed})
+
+        return snapshot
+
+    def load(self, model: str, threads: int) -> Scorer:
+        net = json.loads(model)
+        layers = [(np.array(layer["weights"]), np.array(layer["bias"])) for layer in net["layers"]]
+
+        def score(data: Dataset) -> Floats:
+            with _one_thread():
+                return _predict(layers, _scale(one_hot(data), net))
+
+        return score
+
+
+def _scaled(job: Job) -> tuple[dict[str, Any], Matrix, np.ndarray | None]:
+    """Scaling fitted on the training rows, and both parts scaled by it."""
+    features, log = one_hot(job.train()), job.params["scaling"] == "log"
+    mean, scale = np.zeros(features.shape[1]), np.zeros(features.shape[1])
+    for index, column in enumerate(features.T):
+        values = _compress(column[~np.isnan(column)].astype(np.float64), log)
+        if len(values) and np.ptp(values):
+            mean[index], scale[index] = values.mean(), 1 / values.std()
+    scaling = {"log": log, "mean": mean.tolist(), "scale": scale.tolist()}
+    valid = job.valid()
+    return scaling, _scale(features, scaling), valid and _scale(one_hot(valid), scaling)
+
+
+def _compress(values: np.ndarray, log: bool) -> np.ndarray:
+    return np.copysign(np.log1p(np.abs(values)), values) if log else values
+
+
+def _scale(features: Matrix, scaling: dict[str, Any]) -> Matrix:
+    """A missing value becomes the training mean."""
+    inputs = _compress(features, scaling["log"]) - np.float32(scaling["mean"])
+    inputs *= np.float32(scaling["scale"])
+    return np.nan_to_num(inputs, copy=False)
+
+
+def _layers(flat: np.ndarray, sizes: list[int]) -> Layers:
+    """Views of one array, so that the optimiser updates all layers at once."""
+    ends = np.cumsum([(a + 1) * b for a, b in pairwise(sizes)])
+    blocks = (b.reshape(-1, n) for b, n in zip(np.split(flat, ends[:-1]), sizes[1:], strict=True))
+    return [(block[:-1], block[-1]) for block in blocks]
+
+
+def _forward(layers: Layers, inputs: np.ndarray) -> list[np.ndarray]:
+    outputs = [inputs]
+    for depth, (matrix, bias) in enumerate(layers, 1):
+        output = outputs[-1] @ matrix
+        output += bias
+        outputs.append(output if depth == len(layers) else np.tanh(output, out=output))
+    return outputs
+
+
+def _predict(layers: Layers, inputs: Any) -> Floats:
+    # Summing in doubles and then rounding keeps equal rows tied, wherever they fall in a block.
+    doubles = [(matrix.astype(np.float64), bias) for matrix, bias in layers]
+    blocks = (inputs[start : start + 8192] for start in range(0, len(inputs), 8192))
+    scores = np.concatenate([_forward(doubles, block)[-1][:, 0] for block in blocks])
+    return scores.astype(np.float32).astype(np.float64)
+
+
+def _backward(layers: Layers, outputs: list[np.ndarray], pull: np.ndarray, slopes: Layers) -> None:
+    """One pass for the whole batch, from each row's summed λ."""
+    for depth in reversed(range(len(layers))):
+        np.matmul(outputs[depth].T, pull, out=slopes[depth][0])
+        np.matmul(np.ones(len(pull), np.float32), pull, out=slopes[depth][1])
+        if depth:
+            pull = np.dot(pull, layers[depth][0].T) * (1 - np.square(outputs[depth]))
+
+
+def _descend(weights: np.ndarray, slopes: np.ndarray, params: dict[str, Any]) -> Iterator[None]:
+    """Each step moves `weights` against the `slopes` of the moment."""
+    mean, square, step = np.zeros_like(weights), np.zeros_like(weights), 0
+    while True:
+        direction = slopes + params["weight_decay"] * weights
+        if params["optimizer"] == "adam":
+            step += 1
+            mean += 0.1 * (direction - mean)
+            square += 0.001 * (np.square(direction) - square)
+            direction = mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
+        weights -= params["learning_rate"] * direction
+        yield
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def _one_thread() -> AbstractContextManager[Any]:
+    """Small products are quickest on one thread, and their rounding then never varies."""
+    return _blas().limit(limits=1, user_api="blas")

@@ -1,0 +1,170 @@
+"""Steps that backends share in turning a model's config into exact parameters."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ltrbench.backends.base import Facts
+from ltrbench.config import ModelConfig, Pairs, validate
+from ltrbench.errors import InputError, suggest
+from ltrbench.objectives import PAIR_LOSSES, Loss
+
+Params = dict[str, Any]
+Need = tuple[Sequence[str], Callable[[Params], bool], str]
+"""Parameters, the test of whether they have any effect, and what they need for it."""
+
+USE_METRICS = "ltrbench measures every model itself: use the top-level keys metrics and primary"
+USE_SEEDS = "use the top-level key seeds, as in seeds: [42]"
+USE_CATEGORICAL = "use data.categorical"
+ONE_SCORE = "a ranker gives each row one score: remove it"
+TREE_KEYS = frozenset(
+    {"objective", "params", "rounds", "early_stopping", "truncation", "pairs", "debias", "device"}
+)
+
+
+def canonical_params(model: ModelConfig, names: Mapping[str, str], library: str) -> Params:
+    """The parameters under their main names; `names` maps every spelling to its main name."""
+    spelt: dict[str, str] = {}
+    for key in model.params:
+        if key not in names:
+            advice = suggest(key, names)
+            if key in ModelConfig.model_fields:
+                advice = "Move it out of params, to beside backend."
+            raise InputError(f"{library} has no such parameter. {advice}", ("params", key))
+        if names[key] in spelt:
+            raise InputError(
+                f"This is another name for {spelt[names[key]]}. Keep one.", ("params", key)
+            )
+        spelt[names[key]] = key
+    return {name: model.params[key] for name, key in spelt.items() if model.params[key] is not None}
+
+
+def refuse_reserved(params: Params, reserved: Mapping[str, str]) -> None:
+    if found := [name for name in params if name in reserved]:
+        by_advice = {reserved[name]: [n for n in found if reserved[n] == reserved[name]] for name in found}
+        steps = (f"For {' and '.join(names)}, {advice}." for advice, names in by_advice.items())
+        raise InputError(" ".join(steps), ("params", found[0]))
+
+
+def refuse_ignored(params: Params, needs: Sequence[Need], library: str) -> None:
+    for names, has_effect, need in needs:
+        if (name := next((n for n in names if n in params), None)) and not has_effect(params):
+            raise InputError(
+                f"{library} would silently ignore this without {need}. Add that, or remove it.",
+                ("params", name),
+            )
+
+
+def lift(model: ModelConfig, params: Params, keys: Mapping[str, str]) -> ModelConfig:
+    """Move the parameters that are also config keys out of `params` and into the model."""
+    for name, key in keys.items():
+        if name in params:
+            try:
+                lifted = validate(ModelConfig, {"backend": model.backend, key: params.pop(name)})
+            except InputError as error:
+                raise InputError(str(error), ("params", name)) from None
+            value = getattr(lifted, key)
+            if key in model.model_fields_set and getattr(model, key) != value:
+                raise InputError(
+                    f"This says {value}, but the model's {key} is {getattr(model, key)}. "
+                    f"Remove it and use {key}.",
+                    ("params", name),
+                )
+            model = model.model_copy(update={key: value})
+    return model
+
+
+def number(params: Params, name: str, default: float) -> float:
+    value = params.get(name, default)
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        raise InputError(f"Give a number, not {value!r}.", ("params", name)) from None
+
+
+def is_on(value: object) -> bool:
+    return str(value).lower() in ("true", "+", "1")
+
+
+def truncation_level(model: ModelConfig, facts: Facts) -> int | None:
+    return facts.longest if model.truncation == "all" else model.truncation
+
+
+def own_loss(model: ModelConfig, facts: Facts, defaults: Loss | None = None) -> Loss:
+    """ltrbench's pair loss for this model."""
+    name, given = model.objective, model.pairs.model_dump(exclude_unset=True)
+    if name not in PAIR_LOSSES:
+        advice = suggest(name, PAIR_LOSSES)
+        raise InputError(f"{name!r} is not one of ltrbench's objectives. {advice}", ("objective",))
+    for key, needed in (("metric", "lambdarank"), ("scheme", "lambdaloss"), ("equal_labels", "ranknet")):
+        if name != needed and getattr(model.pairs, key) != getattr(Pairs(), key):
+            raise InputError(f"This has an effect only with objective: {needed}.", ("pairs", key))
+    if model.pairs.equal_labels == "half" and model.pairs.partners:
+        raise InputError("Drawn partners never have an equal label. Keep one choice.", ("pairs",))
+    if model.pairs.min_gap > np.ptp(facts.train.labels):
+        raise InputError("No two labels differ by this much. Lower it.", ("pairs", "min_gap"))
+    if model.debias:
+        raise InputError(
+            "Only LightGBM's lambdarank and XGBoost's rank: objectives correct for position. "
+            "Use one of those, without fast or pairs.",
+            ("debias",),
+        )
+    loss = replace(defaults or Loss(name), **given)
+    level = truncation_level(model, facts) or loss.truncation
+    return replace(loss, truncation=level if level and level < facts.longest else None)
+
+
+def refuse_unless_pairwise(model: ModelConfig, pairwise: bool, objectives: str) -> None:
+    for key, value in (("truncation", model.truncation), ("debias", model.debias)):
+        if value and not pairwise:
+            raise InputError(
+                f"The objective {model.objective} has no {key}. Remove it, or use {objectives}.",
+                (key,),
+            )
+    if model.pairs.model_fields_set:
+        raise InputError(f"This needs one of the objectives {', '.join(PAIR_LOSSES)}.", ("pairs",))
+
+
+def require_positions(facts: Facts, key: str) -> None:
+    positions = facts.train.positions
+    if positions is None or np.isnan(positions).any():
+        raise InputError(
+            "This needs the position at which every row was shown. Name a column with no empty "
+            "cells under data.position.",
+            (key,),
+        )
+
+
+def patience(model: ModelConfig, can_cut: bool) -> int:
+    if not can_cut and model.early_stopping and "early_stopping" in model.model_fields_set:
+        raise InputError(
+            "This booster rewrites its earlier rounds, so it cannot go back to the best one. "
+            "Set early_stopping: false.",
+            ("early_stopping",),
+        )
+    return int(model.early_stopping) if can_cut else 0
+
+
+@contextmanager
+def library_complaints(library: str, *errors: type[Exception]) -> Iterator[None]:
+    """Turn a library's refusal into one input error, without its own copy on stderr."""
+    sys.stderr.flush()
+    stderr = os.dup(2)
+    try:
+        with open(os.devnull, "w") as nowhere:  # noqa: PTH123
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    except InputError:
+        raise
+    except errors as error:
+        reason = " ".join(str(error).split("Stack trace")[0].split())
+        reason = reason.split(" at /")[0].rpartition(".cc:")[2].lstrip("0123456789: ")[:400]
+        raise InputError(f"{library} refuses this setting: {reason}. Correct it.", ("params",)) from None
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)

@@ -1,0 +1,53 @@
+"""From a dataset's columns to a model's inputs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ltrbench.dataset import Dataset, Ints, Matrix, find_name
+
+
+@dataclass(frozen=True)
+class FeatureTransform:
+    """Picks features by name. A category's code is its place among those seen in training."""
+
+    names: tuple[str, ...]
+    categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    @classmethod
+    def fit(cls, data: Dataset, names: Sequence[str], train: Ints) -> "FeatureTransform":
+        categories = {}
+        for name in (name for name in names if name in data.categories):
+            codes = data.features[data.rows_of(train), data.feature_names.index(name)]
+            seen = np.unique(codes[~np.isnan(codes)]).astype(int)
+            categories[name] = [data.categories[name][code] for code in seen]
+        return cls(tuple(names), categories)
+
+    def apply(self, data: Dataset) -> Dataset:
+        """A category that training never saw is missing."""
+        if self.names == data.feature_names and not self.categories:
+            return data
+        places = {name: place for place, name in enumerate(data.feature_names)}
+        found = [n if n in places else find_name(n, list(places), "feature") for n in self.names]
+        features = data.features.take([places[name] for name in found], axis=1)
+        for column, name in enumerate(self.names):
+            if name in self.categories:
+                code_of = {level: code for code, level in enumerate(self.categories[name])}
+                codes = [code_of.get(level, np.nan) for level in data.categories[found[column]]]
+                given = np.nan_to_num(features[:, column], nan=-1).astype(int)
+                features[:, column] = np.array([*codes, np.nan])[given]
+        return replace(data, features=features, feature_names=self.names, categories=self.categories)
+
+    @property
+    def categorical_columns(self) -> list[int]:
+        return [column for column, name in enumerate(self.names) if name in self.categories]
+
+
+def one_hot(data: Dataset) -> Matrix:
+    """The numeric features, then a 0/1 column for each value of each category."""
+    if not data.categories:
+        return data.features
+    columns = dict(zip(data.feature_names, data.features.T, strict=True))
+    flags = [columns.pop(n) == np.arange(len(v))[:, None] for n, v in data.categories.items()]
+    return np.ascontiguousarray(np.vstack([*columns.values(), *flags], dtype=np.float32).T)

@@ -1,0 +1,126 @@
+"""Training and scoring with XGBoost."""
+
+import json
+import re
+import warnings
+from typing import Any, ClassVar
+
+import numpy as np
+import xgboost as xgb
+
+from ltrbench.backends import settings, xgboost_params
+from ltrbench.backends.base import Backend, Facts, Scorer, Setting, Snapshot
+from ltrbench.backends.job import Job
+from ltrbench.backends.labels import recode
+from ltrbench.config import ModelConfig
+from ltrbench.dataset import Dataset, Ints
+from ltrbench.errors import InputError
+
+
+class XGBoost(Backend):
+    keys = settings.TREE_KEYS
+    space: ClassVar[dict[str, Any]] = {
+        "eta": {"low": 0.03, "high": 0.4, "log": True},
+        "max_depth": {"low": 2, "high": 9},
+        "min_child_weight": {"low": 0.01, "high": 30.0, "log": True},
+        "colsample_bytree": {"low": 0.2, "high": 1.0},
+        "subsample": {"low": 0.5, "high": 1.0},
+        "lambda": {"low": 0.01, "high": 30.0, "log": True},
+        "truncation": [10, 20, 32, 50],
+    }
+
+    def resolve(self, model: ModelConfig, facts: Facts) -> Setting:
+        return xgboost_params.resolve(model, facts)
+
+    def space_for(self, model: ModelConfig) -> dict[str, Any]:
+        params, lifted = xgboost_params.read(model)
+        space = super().space_for(lifted.model_copy(update={"params": params}))
+        if not re.match("rank:|lambda", str(lifted.objective)) or params.keys() & xgboost_params.PAIRING:
+            space.pop("truncation", None)
+        return space
+
+    def check(self, job: Job) -> None:
+        complaints = settings.library_complaints("XGBoost", ValueError, TypeError)
+        with complaints, warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            self.fit(job)
+        for warning in caught:
+            if unused := re.search(r'Parameters: \{ "([^"]*)".* \} are not used', str(warning.message)):
+                raise InputError(
+                    "XGBoost would silently ignore this with the chosen objective and booster. "
+                    "Remove it.",
+                    ("params", unused[1]),
+                )
+
+    def fit(self, job: Job) -> Snapshot:
+        params = job.params | {"nthread": 1 if xgboost_params.is_linear(job.params) else job.threads}
+        by_query = params.get("objective", "").startswith("rank:")
+        weighted = job.judgments.weights is not None
+        key = xgboost_params.bins(params), job.setting.debias, weighted and by_query
+        order = _shown_order(job.judgments) if job.setting.debias else slice(None)
+        train, valid = job.prepared(key, lambda: _bin(job, params, order, by_query))
+        train.set_label(recode(job.judgments.labels, job.setting.labels, job.ruler)[order])
+        booster = xgb.Booster(params, [train] if valid is None else [train, valid])
+        gradient = job.gradient() if job.setting.loss else None
+
+        def objective(scores: np.ndarray, _: object) -> tuple[np.ndarray, np.ndarray]:
+            assert gradient is not None
+            first, second = gradient(scores)
+            return first, 2 * second  # as in XGBoost's own ranking objectives
+
+        for index in job.rounds(lambda: booster.predict(valid, validate_features=False)):
+            booster.update(train, index, objective if gradient else None)
+            if index == 0:
+                _refuse_fallback(booster, params)
+
+        def snapshot(rounds: int) -> str:
+            whole = rounds == booster.num_boosted_rounds()
+            return (booster if whole else booster[:rounds]).save_raw("json").decode()
+
+        return snapshot
+
+    def load(self, model: str, threads: int) -> Scorer:
+        booster = xgb.Booster({"nthread": threads}, model_file=bytearray(model.encode()))
+        if re.search(r'"name":\s*"gblinear"', model):
+            return lambda data: booster.predict(xgb.DMatrix(data.features))
+        return lambda data: booster.inplace_predict(data.features)
+
+
+def _shown_order(data: Dataset) -> Ints:
+    """XGBoost takes a row's place in its query as the position at which it was shown."""
+    return np.lexsort((data.positions, data.row_queries))
+
+
+def _bin(
+    job: Job, params: dict[str, Any], order: Ints | slice, by_query: bool
+) -> tuple[xgb.DMatrix, xgb.DMatrix | None]:
+    options: dict[str, Any] = {"nthread": job.threads}
+    if job.transform.categories:
+        kinds = ["c" if name in job.transform.categories else "q" for name in job.transform.names]
+        options |= {"feature_types": kinds, "enable_categorical": True}
+    bins = xgboost_params.bins(params)
+    matrix = xgb.QuantileDMatrix if bins else xgb.DMatrix
+    options |= {"max_bin": bins} if bins else {}
+
+    rows = job.train()
+    # Ranking objectives take one weight per query, and the others one per row and no groups.
+    if rows.weights is None or by_query:
+        train = matrix(rows.features[order], group=rows.sizes, weight=rows.weights, **options)
+    else:
+        train = matrix(rows.features[order], weight=np.repeat(rows.weights, rows.sizes), **options)
+    del rows
+    if (valid := job.valid()) is None:
+        return train, None
+    return train, matrix(valid.features, **options, **({"ref": train} if bins else {}))
+
+
+def _refuse_fallback(booster: xgb.Booster, params: dict[str, Any]) -> None:
+    if params.get("device", "cpu") == "cpu":
+        return
+    used = json.loads(booster.save_config())["learner"]["generic_param"]["device"]
+    if used == "cpu" or not xgb.build_info()["USE_CUDA"]:
+        raise InputError(
+            "XGBoost found no GPU, or was built without CUDA. Use device: cpu, or on a machine "
+            "with a GPU run: pip uninstall xgboost-cpu && pip install xgboost",
+            ("device",),
+        )

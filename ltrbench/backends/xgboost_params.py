@@ -1,0 +1,169 @@
+"""From a model's config to the exact parameters that XGBoost is given."""
+
+from ltrbench.backends import labels, settings
+from ltrbench.backends.base import Facts, Setting
+from ltrbench.backends.settings import Need, Params, is_on, number
+from ltrbench.config import ModelConfig
+from ltrbench.errors import InputError, suggest
+from ltrbench.objectives import PAIR_LOSSES
+
+DEFAULT_TRUNCATION = 32
+OBJECTIVES = (
+    "rank:pairwise rank:ndcg rank:map reg:squarederror reg:squaredlogerror reg:logistic "
+    "reg:pseudohubererror reg:absoluteerror reg:quantileerror reg:expectileerror reg:gamma "
+    "reg:tweedie count:poisson binary:logistic binary:logitraw binary:hinge"
+).split() + list(PAIR_LOSSES)
+_NAMES = (
+    "objective booster device base_score boost_from_average tree_method updater eta gamma lambda "
+    "alpha max_depth max_leaves max_bin min_child_weight max_delta_step subsample sampling_method "
+    "colsample_bytree colsample_bylevel colsample_bynode grow_policy num_parallel_tree "
+    "monotone_constraints interaction_constraints max_cat_to_onehot max_cat_threshold "
+    "max_cached_hist_node sparse_threshold refresh_leaf process_type multi_strategy "
+    "default_direction opt_dense_col scale_pos_weight huber_slope quantile_alpha expectile_alpha "
+    "tweedie_variance_power sample_type normalize_type rate_drop one_drop skip_drop "
+    "feature_selector top_k lambdarank_pair_method lambdarank_num_pair_per_sample "
+    "lambdarank_normalization lambdarank_score_normalization lambdarank_unbiased "
+    "lambdarank_bias_norm ndcg_exp_gain seed_per_iteration num_round early_stopping_rounds "
+    "nthread verbosity validate_parameters"
+)
+RESERVED = {
+    "eval_metric": settings.USE_METRICS,
+    "disable_default_eval_metric": settings.USE_METRICS,
+    "seed": settings.USE_SEEDS,
+    "enable_categorical": settings.USE_CATEGORICAL,
+    "num_class": settings.ONE_SCORE,
+}
+NAMES = {name: name for name in [*_NAMES.split(), *RESERVED]} | {
+    "learning_rate": "eta",
+    "min_split_loss": "gamma",
+    "reg_lambda": "lambda",
+    "reg_alpha": "alpha",
+    "random_state": "seed",
+    "n_jobs": "nthread",
+    "n_estimators": "num_round",
+    "num_boost_round": "num_round",
+}
+LIFTED = {
+    "objective": "objective",
+    "num_round": "rounds",
+    "early_stopping_rounds": "early_stopping",
+    "lambdarank_unbiased": "debias",
+    "device": "device",
+}
+NO_EFFECT_ON_RESULTS = ("nthread", "verbosity", "validate_parameters")
+PAIRING = ("lambdarank_pair_method", "lambdarank_num_pair_per_sample")
+_SAMPLING = ("subsample", "colsample_bytree", "colsample_bylevel", "colsample_bynode")
+NEEDS: list[Need] = [
+    (["ndcg_exp_gain"], lambda p: p["objective"] == "rank:ndcg", "the objective rank:ndcg"),
+    (["sampling_method"], lambda p: "subsample" in p, "subsample"),
+    (["max_bin"], lambda p: p.get("tree_method") != "exact", "tree_method: hist or approx"),
+    (
+        ["scale_pos_weight"],
+        lambda p: p["objective"].startswith(("binary:", "reg:")),
+        "a binary: objective",
+    ),
+]
+
+
+def is_linear(params: Params) -> bool:
+    return params.get("booster") == "gblinear"
+
+
+def bins(params: Params) -> int | None:
+    """The number of bins, where training needs nothing but the bins."""
+    binned = params.get("tree_method", "auto") in ("auto", "hist") and "updater" not in params
+    return params.get("max_bin", 256) if binned and not is_linear(params) else None
+
+
+def read(model: ModelConfig) -> tuple[Params, ModelConfig]:
+    """The user's parameters, and the model with what they say about its own keys."""
+    params = settings.canonical_params(model, NAMES, "XGBoost")
+    settings.refuse_reserved(params, RESERVED)
+    for name in NO_EFFECT_ON_RESULTS:
+        params.pop(name, None)
+    if params.get("lambdarank_pair_method", "topk") == "topk":
+        model = settings.lift(model, params, {"lambdarank_num_pair_per_sample": "truncation"})
+    model = settings.lift(model, params, LIFTED)
+    objective = model.objective or "rank:ndcg"
+    if objective not in OBJECTIVES:
+        advice = suggest(objective, OBJECTIVES)
+        raise InputError(f"XGBoost cannot rank with {objective!r}. {advice}", ("objective",))
+    return params, model.model_copy(update={"objective": objective})
+
+
+def resolve(model: ModelConfig, facts: Facts) -> Setting:
+    params, model = read(model)
+    objective = params["objective"] = str(model.objective)
+    settings.refuse_ignored(params, NEEDS, "XGBoost")
+    if "lambdarank_bias_norm" in params and not model.debias:
+        raise InputError("XGBoost ignores lambdarank_bias_norm without debias: true.", ("params",))
+    if isinstance(params.get("monotone_constraints"), list):
+        params["monotone_constraints"] = f"({','.join(map(str, params['monotone_constraints']))})"
+    if "interaction_constraints" in params:
+        params["interaction_constraints"] = str(params["interaction_constraints"])
+
+    loss, coding, same_as = None, labels.AS_GIVEN, {}
+    if objective in PAIR_LOSSES:
+        loss = settings.own_loss(model, facts)
+        del params["objective"]
+        params.setdefault("base_score", 0)
+    else:
+        settings.refuse_unless_pairwise(model, objective.startswith("rank:"), "a rank: objective")
+        coding = _label_coding(params, facts)
+        if objective.startswith("rank:"):
+            same_as = _set_pairs(model, params, facts)
+    if model.device:
+        params["device"] = model.device
+    can_cut = params.get("booster", "gbtree") == "gbtree" and "rate_drop" not in params
+    return Setting(
+        "xgboost",
+        params,
+        model.rounds,
+        settings.patience(model, can_cut),
+        coding,
+        loss,
+        model.debias,
+        random=not can_cut
+        or any(number(params, name, 1) < 1 for name in _SAMPLING)
+        or params.get("lambdarank_pair_method") == "mean"
+        or bool(loss and loss.is_random),
+        can_cut=can_cut,
+        same_as=same_as,
+    )
+
+
+def _set_pairs(model: ModelConfig, params: Params, facts: Facts) -> Params:
+    """Add truncation and debiasing. Returns what the pairing amounts to."""
+    level, sampled = settings.truncation_level(model, facts), params.get(PAIRING[0], "topk") != "topk"
+    if level and sampled:
+        raise InputError("Truncation needs lambdarank_pair_method: topk.", ("truncation",))
+    if level:
+        params |= dict(zip(PAIRING, ("topk", level), strict=True))
+    if model.debias:
+        settings.require_positions(facts, "debias")
+        params["lambdarank_unbiased"] = True
+    if sampled or model.debias:
+        return {}
+    return dict(zip(PAIRING, ("topk", min(level or DEFAULT_TRUNCATION, facts.longest)), strict=True))
+
+
+def _label_coding(params: Params, facts: Facts) -> str:
+    given, ruler, objective = facts.train.labels, facts.ruler, params["objective"]
+    if objective in ("rank:map", "binary:hinge"):
+        return labels.binary_coding(given, ruler)
+    if "logi" in objective:
+        return labels.AS_GIVEN if given.max() <= 1 and not ruler.relevant_from else labels.BINARY
+    if objective != "rank:ndcg":
+        return labels.AS_GIVEN
+    gain = ruler.effective_gain
+    if "ndcg_exp_gain" in params:
+        if is_on(params["ndcg_exp_gain"]) and not labels.are_whole(given, 31):
+            raise InputError(
+                "This takes whole labels up to 31. Remove it and use the key gain.",
+                ("params", "ndcg_exp_gain"),
+            )
+        return labels.AS_GIVEN
+    if gain == "exponential" and labels.are_whole(given, 31):
+        return labels.AS_GIVEN
+    params["ndcg_exp_gain"] = False
+    return labels.AS_GIVEN if gain == "linear" else labels.GAIN

@@ -1,0 +1,108 @@
+"""The `data` and `split` sections."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from ltrbench.config.section import Conditions, Names, Section, listed
+from ltrbench.errors import InputError
+
+Column = int | str
+Files = Annotated[list[Path], listed(str)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+FILE_KEYS = ("path", "train", "valid", "test", "parts")
+
+
+class DataConfig(Section):
+    path: Files = []
+    """One file or a list, to be split by query."""
+    train: Files = []
+    """Ready-made training queries."""
+    valid: Files = []
+    """Ready-made validation queries."""
+    test: Files = []
+    """Ready-made test queries."""
+    parts: Files = []
+    """Files that take turns as the test part, as in LETOR."""
+    query: Column | None = None
+    """The query id's column: a name, or a position from 0."""
+    label: Column | dict[str, float] | None = None
+    """The label's column, or weights for a sum of columns."""
+    doc_id: Column | None = None
+    """The document id's column."""
+    position: Column | None = None
+    """The column with the position at which each row was shown."""
+    weight: Column | None = None
+    """The column with each query's weight."""
+    ignore: Annotated[list[Column], listed(Column)] = []
+    """Columns to leave out."""
+    categorical: Annotated[list[Column], listed(Column)] = []
+    """Columns to treat as categories, whatever they hold."""
+    grades: dict[str, Annotated[float, Field(ge=0)]] = {}
+    """Numbers for text labels."""
+    where: Conditions = {}
+    """Keep only the rows whose columns have these values."""
+    feature_names: Names | dict[int, str] = []
+    """Names for SVMlight features: in order, or by index."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, where the file leaves it in doubt."""
+    dates: Literal["day_first", "month_first"] | None = None
+    """How to read 01/02/2024, where the file leaves it in doubt."""
+    ids: Literal["shared", "per_file"] | None = None
+    """Whether one id in two files is one query, where the files leave it in doubt."""
+    trust: Names = []
+    """Features to keep although they seem to give the label away."""
+    copied_queries: Literal["stop", "drop", "keep"] = "stop"
+    """What to do when test queries copy training queries: `drop` leaves them out of training."""
+
+    @model_validator(mode="after")
+    def _one_layout(self) -> Self:
+        layouts = [key for key in ("path", "train", "parts") if getattr(self, key)]
+        if len(layouts) > 1:
+            raise InputError(f"Give either {layouts[0]} or {layouts[1]}, not both.")
+        if (self.valid or self.test) and not self.train:
+            raise InputError("valid and test go with train. Name the training file under train.")
+        if len(self.parts) == 1:
+            raise InputError("Give at least two parts, or use path for one file.", ("parts",))
+        return self
+
+    @property
+    def files(self) -> list[Path]:
+        return [file for key in FILE_KEYS for file in getattr(self, key)]
+
+    def relative_to(self, folder: Path) -> Self:
+        moved = {
+            key: [folder / file.expanduser() for file in files]
+            for key in FILE_KEYS
+            if (files := getattr(self, key))
+        }
+        return self.model_copy(update=moved)
+
+
+class SplitConfig(Section):
+    folds: Annotated[int, Field(ge=2, le=100)] | None = None
+    """Cross-validate over this many folds."""
+    test: Annotated[Share, Field(gt=0)] | None = None
+    """The share of queries to test on, in a single split."""
+    valid: Share | None = None
+    """The share of queries to validate on; 0 for none."""
+    seed: int = 42
+    """Decides which queries go where."""
+    time: str | None = None
+    """Test on the newest queries by this column."""
+    group: str | None = None
+    """Keep queries that share this column's value on the same side."""
+    test_where: Conditions = {}
+    """Test only on the queries whose columns have these values."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.folds and self.test:
+            raise InputError("Give either folds or test, not both.")
+        if self.folds and self.time:
+            raise InputError("A split by time is a single split: give test instead of folds.")
+        tested = 1 / self.folds if self.folds else self.test or 0
+        if tested + (self.valid or 0) >= 1:
+            raise InputError("These shares leave no queries to train on. Lower them.")
+        return self

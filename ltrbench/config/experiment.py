@@ -1,0 +1,123 @@
+"""The config's top level."""
+
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, WrapValidator, field_validator, model_validator
+
+from ltrbench.config.data import DataConfig, SplitConfig
+from ltrbench.config.models import ModelConfig
+from ltrbench.config.section import Names, Section, listed
+from ltrbench.errors import InputError, suggest, under
+from ltrbench.metrics import Metric, Ruler
+
+DEFAULT_METRICS = ["ndcg@1", "ndcg@3", "ndcg@5", "ndcg@10"]
+MAX_SEEDS = 1_000
+BUILT_IN_MODELS = {
+    "best_feature": {"backend": "formula", "objective": "best_feature"},
+    "pairwise": {"backend": "xgboost", "objective": "rank:pairwise"},
+    "lambdamart": {"backend": "lightgbm", "objective": "lambdarank"},
+    "auto": {"backend": "auto"},
+}
+
+
+def _seeds(value: Any, _: Any) -> list[int]:
+    if type(value) is int and 0 < value <= MAX_SEEDS:
+        return list(range(value))
+    if isinstance(value, list | tuple) and all(type(s) is int and 0 <= s < 2**31 for s in value):
+        if 0 < len(set(value)) == len(value) <= MAX_SEEDS:
+            return list(value)
+    raise InputError(
+        f"Give a count from 1 to {MAX_SEEDS:,}, or a list of different whole numbers from 0 up."
+    )
+
+
+def _gain(value: Any, _: Any) -> Any:
+    if value in ("linear", "exponential"):
+        return value
+    if isinstance(value, list | tuple) and all(type(gain) in (int, float) for gain in value):
+        if len(value) > 1 and all(0 <= low <= high < 1e30 for low, high in pairwise(value)):
+            return tuple(map(float, value))
+    raise InputError(
+        "Give linear, exponential, or the gains of labels 0, 1, 2... in rising order, "
+        "such as [0, 1, 3]."
+    )
+
+
+MetricName = Annotated[str, AfterValidator(lambda text: str(Metric.parse(text)))]
+Seeds = Annotated[int | list[int], WrapValidator(_seeds)]
+GainSetting = Annotated[Literal["linear", "exponential"] | tuple[float, ...], WrapValidator(_gain)]
+
+
+class Config(Section):
+    """An ltrbench experiment."""
+
+    name: str | None = None
+    """Ends the run folder's name; by default, the config file's."""
+    data: DataConfig = DataConfig()
+    """The judged queries."""
+    split: SplitConfig = SplitConfig()
+    """How queries are split."""
+    metrics: Annotated[list[MetricName], Field(min_length=1), listed(str)] = DEFAULT_METRICS
+    """The metrics to report."""
+    primary: MetricName = "ndcg@10"
+    """The metric that drives early stopping, selection and the gate."""
+    convention: Annotated[str, AfterValidator(lambda name: Ruler(name).convention)] = "standard"
+    """Whose rules to follow for gains, ties and queries with nothing relevant."""
+    gain: GainSetting | None = None
+    """linear, exponential or a list of gains, in place of the convention's."""
+    relevant_from: Annotated[float, Field(gt=0)] | None = None
+    """The lowest label that binary metrics count; by default, any above 0."""
+    max_grade: Annotated[float, Field(gt=0)] = 4
+    """The top of the label scale, for ERR."""
+    seeds: Seeds = 3
+    """A count or a list of seeds."""
+    baseline: str | None = None
+    """The model that the others are compared with; by default, the first."""
+    device: str | None = None
+    """The default device for LightGBM, XGBoost and CatBoost."""
+    models: Annotated[dict[str, ModelConfig], Field(min_length=1, validate_default=True)] = (
+        BUILT_IN_MODELS  # type: ignore[assignment]
+    )
+    """The rankers to compare; by default, the built-in line-up."""
+    feature_groups: dict[str, Names] = {}
+    """Named sets of features."""
+
+    @field_validator("models")
+    @classmethod
+    def _plain_names(cls, models: dict[str, ModelConfig]) -> dict[str, ModelConfig]:
+        for name in models:
+            with under(name):
+                check_model_name(name)
+        return models
+
+    @model_validator(mode="after")
+    def _known_baseline(self) -> Self:
+        if self.baseline is not None and self.baseline not in self.models:
+            advice = suggest(self.baseline, self.models)
+            raise InputError(f"There is no model {self.baseline!r}. {advice}", ("baseline",))
+        return self
+
+    @property
+    def ruler(self) -> Ruler:
+        return Ruler(self.convention, self.gain, self.relevant_from, self.max_grade)
+
+    @property
+    def seed_list(self) -> list[int]:
+        return _seeds(self.seeds, None)
+
+    @property
+    def reported_metrics(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*self.metrics, self.primary]))
+
+    @property
+    def query_columns(self) -> dict[str, str]:
+        """The columns of which the experiment needs one value per query, and what for."""
+        split = self.split
+        uses = dict.fromkeys(split.test_where, "filter") | {split.group: "group", split.time: "time"}
+        return {name: use for name, use in uses.items() if name}
+
+
+def check_model_name(name: str) -> None:
+    if not name.strip() or not name.isprintable() or set(name) & set(":[]"):
+        raise InputError("A model's name must be printable text without :, [ or ]. Rename it.")

@@ -1,0 +1,158 @@
+"""One entry under `models`."""
+
+from itertools import product
+from math import prod
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, WrapValidator, model_validator
+
+from ltrbench.config.section import Count, Names, Scalar, Section, listed
+from ltrbench.errors import InputError
+
+MAX_SWEEP_POINTS = 1_000
+
+
+def _truncation(value: Any) -> Any:
+    if str(value).lower() in ("all", "0"):
+        return "all"
+    if not str(value).isdecimal():
+        raise InputError(f"A truncation level is a whole number or 'all', not {value!r}.")
+    return int(value)
+
+
+def _patience(value: Any, _: Any) -> Any:
+    if value is True:
+        return 50
+    if not isinstance(value, int) or value < 0:
+        raise InputError(f"Give the number of rounds to wait for a gain, or false, not {value!r}.")
+    return value or False
+
+
+Truncation = Annotated[int | Literal["all"], BeforeValidator(_truncation)]
+Point = dict[str, Any]
+
+
+class Features(Section):
+    keep: Names = []
+    """Use only these features."""
+    drop: Names = []
+    """Use all features but these."""
+
+
+class Pairs(Section):
+    """Which pairs of rows ltrbench's own objectives learn from, and how much."""
+
+    metric: Literal["ndcg", "map", "mrr"] = "ndcg"
+    """The metric whose change weights a pair under `lambdarank`."""
+    scheme: Literal["ndcg2", "ndcg2++"] = "ndcg2++"
+    """The weights of `lambdaloss`."""
+    equal_labels: Literal["skip", "half"] = "skip"
+    """Skip pairs of equal labels, or give them the target 0.5."""
+    min_gap: Annotated[float, Field(ge=0)] = 0
+    """Use only pairs whose labels differ by at least this."""
+    partners: Count | None = None
+    """Draw this many lower-graded partners per row and round, instead of taking all."""
+    normalise: Literal["none", "query", "lightgbm"] = "none"
+    """`query` gives each query the same total weight; `lightgbm` is `lambdarank_norm`."""
+    sigma: Annotated[float, Field(gt=0)] = 1
+    """The steepness of the pair's sigmoid."""
+
+
+class Range(Section):
+    low: int | float
+    high: int | float
+    log: bool = False
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.low >= self.high or (self.log and self.low <= 0):
+            raise InputError("low must be below high, and above 0 on a log scale.")
+        return self
+
+
+def _dimension(value: Any, _: Any) -> Any:
+    if isinstance(value, list) and value:
+        return value
+    if isinstance(value, dict | Range):
+        return Range.model_validate(value)
+    raise InputError("Give a list of values, or a range such as {low: 0.01, high: 0.3, log: true}.")
+
+
+Space = dict[str, Annotated[Range | list[Scalar], WrapValidator(_dimension)]]
+
+
+class Tune(Section):
+    trials: Annotated[Count, Field(le=10_000)] = 50
+    """Settings to try in each fold."""
+    space: Space = {}
+    """Ranges or lists of values to search, in place of the backend's own."""
+
+
+class ModelConfig(Section):
+    backend: str
+    """lightgbm, xgboost, catboost, neural, formula, auto, or one from a plug-in."""
+    objective: str | None = None
+    """The library's own name for the loss, or ranknet, lambdarank or lambdaloss."""
+    params: dict[str, Any] = {}
+    """The library's parameters, under its own names."""
+    rounds: Count = 500
+    """The most boosting rounds or epochs."""
+    early_stopping: Annotated[int | bool, WrapValidator(_patience)] = 50
+    """Stop after this many rounds with no gain on validation; or false."""
+    truncation: Truncation | None = None
+    """Learn only from pairs with a row in the top so many; or all."""
+    sweep: dict[str, Annotated[list[Any], Field(min_length=1), listed(Scalar)]] = {}
+    """A grid over truncation, rounds or any parameter."""
+    tune: Tune | None = None
+    """Search for the best setting with Optuna."""
+    features: Features = Features()
+    """Features to keep or drop."""
+    pairs: Pairs = Pairs()
+    """Pair choices for ltrbench's own objectives."""
+    weights: dict[str, float] = {}
+    """A weight per feature, for the formula backend."""
+    debias: bool = False
+    """Correct for the position at which rows were shown."""
+    fast: bool = False
+    """Train LambdaMART with ltrbench's gradient and coarser bins."""
+    device: str | None = None
+    """cpu, cuda or cuda:N."""
+
+    @classmethod
+    def advice_on(cls, key: object) -> str:
+        return f"{super().advice_on(key)} A library's parameters go under params."
+
+    @model_validator(mode="after")
+    def _one_search(self) -> Self:
+        if self.sweep and self.tune:
+            raise InputError("Give either sweep or tune, not both.")
+        if prod(map(len, self.sweep.values())) > MAX_SWEEP_POINTS:
+            raise InputError(
+                f"A sweep may have {MAX_SWEEP_POINTS:,} points at most. Use tune to search a "
+                "larger space.",
+                ("sweep",),
+            )
+        for key, values in self.sweep.items():
+            if len(set(map(repr, values))) < len(values):
+                raise InputError("A value is listed twice. Remove one.", ("sweep", key))
+        return self
+
+    def points(self) -> list[Point]:
+        """The sweep's grid; without a sweep, the one empty point."""
+        grid = product(*self.sweep.values())
+        return [dict(zip(self.sweep, values, strict=True)) for values in grid]
+
+    def at(self, point: Point) -> "ModelConfig":
+        """This model with the point's values in place, and nothing left to search."""
+        values = self.model_dump(exclude_unset=True, exclude={"sweep", "tune"})
+        for key, value in point.items():
+            section, _, name = key.rpartition(".")
+            if not section and name in _SWEEPABLE:
+                values[name] = value
+            else:
+                section = section or "params"
+                values[section] = values.get(section, {}) | {name: value}
+        return ModelConfig.model_validate(values)
+
+
+_SWEEPABLE = ("truncation", "rounds", "objective", "early_stopping", "debias", "fast")

@@ -1,0 +1,156 @@
+"""Rows grouped by query."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import xxhash
+from numpy.typing import NDArray
+
+from ltrbench.errors import InputError, suggest
+
+Matrix = NDArray[np.float32]
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+Texts = NDArray[np.object_]
+Hashes = NDArray[np.uint64]
+
+ROW_FIELDS = ("features", "labels", "positions", "source_rows")
+QUERY_FIELDS = ("query_ids", "weights", "parts")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """Query `i` owns rows `offsets[i]:offsets[i + 1]`, which keep their file order.
+
+    NaN is a missing feature, or the label of a row that nobody judged.
+    """
+
+    features: Matrix
+    labels: Floats
+    offsets: Ints
+    query_ids: Texts
+    feature_names: tuple[str, ...] = ()
+    doc_ids: pa.Array | None = None
+    positions: Floats | None = None
+    weights: Floats | None = None
+    """One per query."""
+    categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The sorted values of each text feature, whose column holds indices into them."""
+    columns: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    """Columns with one value per query, for splitting and slicing."""
+    parts: Ints | None = None
+    """Per query, the index in `part_names` of the ready-made split that it came from."""
+    part_names: tuple[str, ...] = ()
+    source_rows: Ints | None = None
+    """Per row, its place among the rows as they were read."""
+    roles: Mapping[str, str] = field(default_factory=dict)
+    """The column chosen as query, label and so on."""
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    """Columns that cannot be features, and why."""
+
+    def __repr__(self) -> str:
+        shape = f"{self.n_rows:,} rows, {self.n_queries:,} queries"
+        return f"Dataset({shape}, {len(self.feature_names):,} features)"
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.labels)
+
+    @property
+    def n_queries(self) -> int:
+        return len(self.query_ids)
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.diff(self.offsets)
+
+    @property
+    def row_queries(self) -> Ints:
+        """Per row, the index of its query."""
+        return np.repeat(np.arange(self.n_queries), self.sizes)
+
+    def rows_of(self, queries: Ints) -> Ints:
+        sizes = self.sizes[queries]
+        shifts = self.offsets[queries] - offsets_of(sizes)[:-1]
+        return np.arange(sizes.sum()) + np.repeat(shifts, sizes)
+
+    def take(self, queries: Ints) -> "Dataset":
+        """These queries, in this order. Consecutive queries share memory with the whole."""
+        rows = self.rows_of(queries)
+        consecutive = len(rows) > 0 and bool((np.diff(queries) == 1).all())
+        row_index = slice(rows[0], rows[-1] + 1) if consecutive else rows
+        picks = dict.fromkeys(ROW_FIELDS, row_index) | dict.fromkeys(QUERY_FIELDS, queries)
+        arrays = {
+            name: array[index]
+            for name, index in picks.items()
+            if (array := getattr(self, name)) is not None
+        }
+        return replace(
+            self,
+            **arrays,
+            offsets=offsets_of(self.sizes[queries]),
+            doc_ids=None if self.doc_ids is None else self.doc_ids.take(rows),
+            columns={name: values[queries] for name, values in self.columns.items()},
+        )
+
+    def without_features(self) -> "Dataset":
+        empty = np.empty((self.n_rows, 0), np.float32)
+        return replace(self, features=empty, feature_names=(), categories={})
+
+    def column(self, name: str) -> NDArray[Any]:
+        """A per-query column."""
+        return self.columns[find_name(name, list(self.columns), "per-query column")]
+
+    @cached_property
+    def query_digests(self) -> Hashes:
+        """Per query, a hash of all that training could learn from it."""
+        digests = np.zeros(self.n_queries, np.uint64)
+        for rows in (self.features, self.labels, self.positions):
+            if rows is not None:
+                digests = digests * np.uint64(31) + hash_spans(rows, self.offsets)
+        return digests if self.weights is None else digests ^ self.weights.view(np.uint64)
+
+    def digest(self, queries: Ints | slice = slice(None)) -> str:
+        """A fingerprint of these queries' content, in this order."""
+        names = repr((list(self.feature_names), {k: list(v) for k, v in self.categories.items()}))
+        return xxhash.xxh3_128_hexdigest(names.encode() + self.query_digests[queries].tobytes())
+
+
+def offsets_of(sizes: Ints) -> Ints:
+    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
+
+
+def hash_spans(rows: NDArray[Any], offsets: Ints) -> Hashes:
+    """One hash for each query's rows."""
+    rows, bounds = np.ascontiguousarray(rows), offsets.tolist()
+    spans = map(slice, bounds, bounds[1:])
+    return np.array([xxhash.xxh3_64_intdigest(rows[span].data) for span in spans], np.uint64)
+
+
+def find_name(wanted: object, names: Sequence[str], kind: str) -> str:
+    """The name that a user means, whatever its letter case."""
+    text = str(wanted)
+    if text in names:
+        return text
+    alike = [name for name in names if name.casefold() == text.strip().casefold()]
+    if len(alike) == 1:
+        return alike[0]
+    advice = suggest(text, names) if names else "The data has none."
+    raise InputError(f"There is no {kind} {text!r}. {advice}")
+
+
+def matches(column: NDArray[Any], wanted: Sequence[object]) -> Bools:
+    """Which values are among those wanted: equal numbers, or text in any letter case."""
+    texts = [str(value).lower() for value in wanted]
+    if column.dtype == object:
+        return np.isin(np.char.lower(column.astype(str)), texts)
+    truths = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+    try:
+        return np.isin(column, [float(truths.get(text, text)) for text in texts])
+    except ValueError:
+        raise InputError(f"The column holds numbers, so it never equals {wanted}.") from None

@@ -1,0 +1,115 @@
+"""Generated judged queries: a small shop search to try things on, and large web-search shapes."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ltrbench.dataset import Dataset, Floats, Ints, offsets_of
+
+GRADE_QUANTILES = (0.52, 0.84, 0.97, 0.99)  # about the shares of MSLR-WEB's five grades
+
+
+def shop_search(queries: int = 1200, seed: int = 0) -> Dataset:
+    """Product search, in which what matters depends on the query.
+
+    Broad queries have many relevant products whatever their order, which misleads a pointwise
+    model; and price helps some queries and hurts others, which no single feature can express.
+    """
+    rng = np.random.default_rng(seed)
+    sizes = rng.integers(8, 25, queries)
+    rows = int(sizes.sum())
+    words = np.repeat(rng.integers(1, 6, queries), sizes)
+    bargain = np.repeat(rng.random(queries) < 0.35, sizes)
+    match, appeal, dearness = rng.normal(size=(3, rows))
+    in_stock = rng.random(rows) < 0.85
+
+    def noisy(truth: Floats, noise: float) -> Floats:
+        return truth + noise * rng.normal(size=rows)
+
+    columns = {
+        "title_bm25": np.maximum(0, (4 + noisy(match, 0.5)) * words**0.6).round(1),
+        "description_bm25": np.maximum(0, (6 + 1.5 * noisy(match, 1.0)) * words**0.6).round(1),
+        "click_rate": (0.4 / (1 + np.exp(1.5 - noisy(appeal, 0.5)))).round(3),
+        "review_stars": np.where(
+            rng.random(rows) < 0.15, np.nan, np.clip(3.9 + 0.4 * noisy(appeal, 1.0), 1, 5).round(1)
+        ),
+        "price_ratio": np.exp(0.4 * dearness).round(2),
+        "in_stock": in_stock,
+        "days_listed": rng.integers(1, 900, rows),
+        "query_words": words,
+        "bargain_query": bargain,
+    }
+    utility = (
+        (0.3 + 0.2 * words) * match
+        + (1.2 - 0.18 * words) * appeal
+        + np.where(bargain, -0.8, 0.25) * dearness
+        - 1.2 * ~in_stock
+    )
+    features = np.column_stack(list(columns.values()))
+    return _dataset(features, tuple(columns), noisy(utility, 0.5), sizes, rng)
+
+
+def web_search(
+    rows: int = 350_000, features: int = 136, list_length: int = 120, seed: int = 0
+) -> Dataset:
+    """MSLR-shaped: long lists, and many related features, of which many are counts or zero."""
+    rng = np.random.default_rng(seed)
+    sizes = np.ceil(rng.gamma(4, list_length / 4, 2 * rows // list_length + 10)).astype(np.int64)
+    sizes = np.diff(np.unique(np.minimum(offsets_of(sizes), rows)))
+    traits = rng.standard_normal((8, rows), np.float32)
+    scale = np.repeat(rng.lognormal(0, 0.3, len(sizes)), sizes)
+    matrix = np.empty((rows, features), np.float32)
+    for column in range(features):
+        signal = traits[column % 8] + 0.5 * traits[rng.integers(8)]
+        signal += rng.uniform(0.7, 3) * rng.standard_normal(rows, np.float32)
+        matrix[:, column] = [
+            lambda x: np.floor(np.exp(x / 2) * scale),
+            lambda x: (np.maximum(x - 0.5, 0) * 5 * scale).round(6),
+            lambda x: (np.round(np.clip(x / 4 + 0.3, 0, 1) * 6) / 6).round(6),
+            lambda x: (3 * x * scale - 10).round(6),
+            lambda x: np.floor(np.maximum(x, 0) ** 2 * 10),
+        ][column % 5](signal)
+    a, b, c, d, e, f = traits[:6]
+    utility = a + 0.7 * np.tanh(2 * b) + 0.5 * c * d + 0.4 * np.abs(e) + 0.6 * (f > 0.5) * b
+    names = tuple(str(index) for index in range(1, features + 1))
+    return _dataset(matrix, names, utility + 0.8 * rng.normal(size=rows), sizes, rng)
+
+
+def _dataset(
+    features: np.ndarray,
+    names: tuple[str, ...],
+    utility: Floats,
+    sizes: Ints,
+    rng: np.random.Generator,
+) -> Dataset:
+    utility = utility + np.repeat(0.7 * rng.normal(size=len(sizes)), sizes)
+    labels = np.digitize(utility, np.quantile(utility, GRADE_QUANTILES)).astype(np.float64)
+    ids = np.array([str(number) for number in range(1, len(sizes) + 1)], object)
+    return Dataset(features.astype(np.float32, copy=False), labels, offsets_of(sizes), ids, names)
+
+
+def write_csv(data: Dataset, path: Path) -> None:
+    header = ",".join(["query_id", "relevance", *data.feature_names])
+    _write(data, path, header + "\n", ",", swap=True, prefixes=[""] * (len(data.feature_names) + 2))
+
+
+def write_svmlight(data: Dataset, path: Path) -> None:
+    indices = [f"{index}:" for index in range(1, len(data.feature_names) + 1)]
+    _write(data, path, "", " ", swap=False, prefixes=["", "qid:", *indices])
+
+
+def _write(
+    data: Dataset, path: Path, header: str, separator: str, swap: bool, prefixes: list[str]
+) -> None:
+    with path.open("w", newline="\n") as file:
+        file.write(header)
+        for start in range(0, data.n_queries, 500):
+            part = data.take(np.arange(start, min(start + 500, data.n_queries)))
+            keys = [part.labels, part.query_ids[part.row_queries]]
+            columns = [*(keys[::-1] if swap else keys), *part.features.T]
+            texts = [pa.array(c, from_pandas=True).cast(pa.string()).fill_null("") for c in columns]
+            cells = map(pc.binary_join_element_wise, prefixes, texts, [""] * len(texts))
+            lines = pc.binary_join_element_wise(*cells, separator)
+            file.write("\n".join(lines.to_pylist()) + "\n")

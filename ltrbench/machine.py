@@ -1,0 +1,23 @@
+"""The processors and memory that this process can really use, inside a container too."""
+
+from pathlib import Path
+
+_CGROUP_LIMITS = (
+    Path("/sys/fs/cgroup/memory.max"),
+    Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"),
+)
+
+
+def cpu_count() -> int:
+    import loky
+
+    return loky.cpu_count()
+
+
+def free_memory() -> int:
+    import psutil
+
+    limits = [path.read_text().strip() for path in _CGROUP_LIMITS if path.exists()]
+    used = psutil.Process().memory_info().rss
+    room = [int(limit) - used for limit in limits if limit.isdecimal()]
+    return min([psutil.virtual_memory().available, *room])

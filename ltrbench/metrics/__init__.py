@@ -1,0 +1,6 @@
+"""The one ruler by which every ranking is measured."""
+
+from ltrbench.metrics.definitions import CONVENTIONS, Metric
+from ltrbench.metrics.ruler import Gain, Ruler, mean_of
+
+__all__ = ["CONVENTIONS", "Gain", "Metric", "Ruler", "mean_of"]

@@ -1,0 +1,60 @@
+"""Metrics and conventions as plain values."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from ltrbench.errors import InputError, suggest
+
+FAMILIES = ("ndcg", "dcg", "map", "mrr", "p", "recall", "err")
+SPELLINGS = ("ndcg@10", "ndcg", "dcg@10", "map", "map@10", "mrr", "mrr@10")
+SPELLINGS_WITH_CUTOFF = ("p@10", "recall@10", "err@10")
+
+
+@dataclass(frozen=True)
+class Metric:
+    family: str
+    cutoff: int | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> "Metric":
+        match = re.fullmatch(r"([a-z]+)(?:@([0-9]{1,9}))?", str(text).strip().lower())
+        if not match or match[1] not in FAMILIES:
+            advice = suggest(text, SPELLINGS + SPELLINGS_WITH_CUTOFF)
+            raise InputError(f"{text!r} is not a metric. {advice}")
+        family, cutoff = match[1], None if match[2] is None else int(match[2])
+        if cutoff == 0 or (cutoff is None and family not in SPELLINGS):
+            raise InputError(f"{text!r} needs a cut-off of 1 or more, such as {family}@10.")
+        return cls(family, cutoff)
+
+    def __str__(self) -> str:
+        return self.family if self.cutoff is None else f"{self.family}@{self.cutoff}"
+
+    @property
+    def binary(self) -> bool:
+        return self.family in ("map", "mrr", "p", "recall")
+
+
+@dataclass(frozen=True)
+class Convention:
+    gain: Literal["exponential", "linear"] = "exponential"
+    ties: Literal["average", "file order", "document id"] = "file order"
+    empty: float | None = 0.0
+    """NDCG and MAP of a query with no relevant row; None leaves it out of every metric."""
+    capped_map: bool = False
+    """MAP@k divides by min(k, relevant rows) and not by all relevant rows."""
+    capped_precision: bool = False
+    """P@k divides by min(k, rows) and not by k."""
+    letor: bool = False
+    """Ranks 1 and 2 are not discounted, and a query shorter than k has NDCG@k and P@k of 0."""
+
+
+CONVENTIONS = {
+    "standard": Convention(ties="average", empty=None),
+    "lightgbm": Convention(empty=1.0, capped_map=True),
+    "xgboost": Convention(empty=1.0, capped_map=True, capped_precision=True),
+    "sklearn": Convention(gain="linear", ties="average"),
+    "trec": Convention(gain="linear", ties="document id"),
+    "ranklib": Convention(capped_precision=True),
+    "letor": Convention(letor=True),
+}

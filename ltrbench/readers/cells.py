@@ -1,0 +1,164 @@
+"""Numbers and dates as people spell them."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ltrbench.dataset import Bools, Floats
+
+Cells = pa.Array | pa.ChunkedArray
+
+MISSING = ["", "na", "n/a", "nan", "-nan", "null", "none", "nil", "#n/a", "<na>", "\\n", "-", "?"]
+BOOLEANS = {"true": 1, "false": 0, "yes": 1, "no": 0, "t": 1, "f": 0, "y": 1, "n": 0}
+_PLAIN = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY_AND_MONTH = r"(\d{1,2})([-/.])(\d{1,2})[-/.](\d{4}|\d\d)\b"
+_DATE = (
+    rf"(?i)^([a-z]+,? )?(\d{{4}}[-/.]\d\d?[-/.]\d\d?|{_DAY_AND_MONTH}|\d\d?[- .]+{_MONTH}[- ,]+\d\d"
+    rf"|{_MONTH} +\d\d?[a-z]*,? \d\d|\d{{8}}t\d\d)"
+)
+
+
+class CellError(Exception):
+    """One cell cannot be read. Whoever knows the file adds the line."""
+
+    def __init__(self, row: int, problem: str) -> None:
+        super().__init__(problem)
+        self.row = row
+
+
+@dataclass(frozen=True)
+class Numbers:
+    values: Floats
+    words: Bools
+    """The cells that hold something other than a number or a missing value."""
+
+
+def as_texts(cells: Cells) -> pa.Array:
+    texts = pc.utf8_trim_whitespace(cells.cast(pa.large_string())).fill_null("")
+    return texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
+
+
+def as_numpy(cells: Cells) -> np.ndarray:
+    return cells.to_numpy(zero_copy_only=False)
+
+
+def is_text(cells: Cells) -> bool:
+    return pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
+
+
+def is_missing(texts: pa.Array) -> Bools:
+    return as_numpy(pc.is_in(pc.utf8_lower(texts), pa.array(MISSING, texts.type)))
+
+
+def matching(texts: pa.Array, pattern: str) -> Bools:
+    return as_numpy(pc.match_substring_regex(texts, pattern))
+
+
+def decimal_mark(texts: pa.Array) -> str | None:
+    """The mark that more cells can only be using for decimals, if any does."""
+
+    def proofs(mark: str, other: str) -> int:
+        fraction = rf"(\d*{mark}(\d\d?|\d{{4,}})|(0?|\d{{4,}}){mark}\d+|\d+{mark}\d+[eE][-+]?\d+)"
+        grouped = rf"\d{{1,3}}({other}\d{{3}})+({mark}\d+|{other}\d{{3}})"
+        return int(matching(texts, rf"^[-+−($€£]*({fraction}|{grouped})[ %€)]*$").sum())
+
+    points, commas = proofs(r"\.", ","), proofs(",", r"\.")
+    return None if points == commas == 0 else "." if points >= commas else ","
+
+
+def parse_numbers(cells: Cells, usual_mark: str | None, forced: bool = False) -> Numbers:
+    """`usual_mark` is the decimal mark of the file's other columns, or the user's if `forced`."""
+    if not is_text(cells) or usual_mark != ",":
+        try:
+            values = as_numpy(cells.cast(pa.float64(), safe=False))
+            return Numbers(values, np.zeros(len(values), bool))
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            pass
+    encoded = as_texts(cells).dictionary_encode()
+    spellings, rows = pc.utf8_lower(encoded.dictionary), as_numpy(encoded.indices)
+    values, missing = np.full(len(spellings), np.nan), is_missing(spellings)
+    truths = as_numpy(pc.index_in(spellings, pa.array(list(BOOLEANS), spellings.type)))
+    is_truth = ~np.isnan(truths)
+    if (is_truth | missing | matching(spellings, "^[01]$")).all():
+        values[is_truth] = np.array(list(BOOLEANS.values()))[truths[is_truth].astype(int)]
+
+    mark = usual_mark if forced else decimal_mark(spellings) or usual_mark
+    doubtful = matching(spellings, r"^[-+]?\d{1,3},\d{3}$")[rows]
+    if mark is None and doubtful.any():
+        row = int(doubtful.argmax())
+        raise CellError(
+            row,
+            f"holds {cells[row].as_py()!r}, where the comma could mark decimals or thousands. "
+            'Set data.decimal to "," or "."',
+        )
+    plain = _plainly_spelt(spellings, mark or ".")
+    is_number = matching(plain, _PLAIN)
+    values[is_number] = as_numpy(plain.filter(is_number).cast(pa.float64()))
+    return Numbers(values[rows], (np.isnan(values) & ~missing)[rows])
+
+
+def _plainly_spelt(texts: pa.Array, mark: str) -> pa.Array:
+    """Without currency signs and thousands separators, and with a decimal point."""
+    if not matching(texts, r"[^-+.0-9a-z/]" if mark == "." else ".").any():
+        return texts
+    for pattern, plain in (
+        ("−", "-"),
+        (r"^\((.*)\)$", r"-\1"),
+        (r"^([-+]?)[$€£¥] ?|[ \x{a0}]?[$€£¥]$", r"\1"),
+        (r"[ \x{a0}]?%$", "e-2"),
+    ):
+        texts = pc.replace_substring_regex(texts, pattern, plain)
+    separator = rf"[{',' if mark == '.' else '.'} '’\x{{a0}}\x{{202f}}]"  # noqa: RUF001
+    grouped = matching(texts, rf"^[-+]?[1-9]\d{{0,2}}({separator}\d{{3}})+([{mark}]\d*)?(e-2)?$")
+    texts = pc.if_else(grouped, pc.replace_substring_regex(texts, separator, ""), texts)
+    return pc.replace_substring(texts, mark, ".")
+
+
+def look_like_dates(texts: pa.Array) -> bool:
+    present = ~is_missing(texts)
+    return bool(present.any() and matching(texts, _DATE)[present].mean() > 0.5)
+
+
+def parse_dates(texts: pa.Array, order: str | None) -> Floats:
+    """Seconds since 1970."""
+    import pandas as pd
+
+    encoded = texts.dictionary_encode()
+    spellings, rows = encoded.dictionary.to_pylist(), as_numpy(encoded.indices)
+    short = [re.search(rf"(?<![\d/.-]){_DAY_AND_MONTH}", text) for text in spellings]
+    if any(short):
+        order = order or _day_order(short, rows)
+        spellings = [
+            text.replace(match[0], _iso_date(match, order)) if match else text
+            for text, match in zip(spellings, short, strict=True)
+        ]
+    times = pd.to_datetime(pd.Series(spellings), format="mixed", utc=True, errors="coerce")
+    seconds = (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()[rows]
+    if np.isnan(seconds).any():
+        row = int(np.isnan(seconds).argmax())
+        raise CellError(row, f"holds {texts[row].as_py()!r}. Write a date, such as 2024-01-31")
+    return seconds
+
+
+def _day_order(dates: list[re.Match[str] | None], rows: np.ndarray) -> str:
+    known = [date for date in dates if date]
+    if any(int(date[1]) > 12 or date[2] == "." for date in known):
+        return "day_first"
+    if any(int(date[3]) > 12 for date in known):
+        return "month_first"
+    raise CellError(
+        int((rows == dates.index(known[0])).argmax()),
+        f"holds {known[0][0]!r}, which could put the day or the month first. "
+        "Set data.dates to day_first or month_first",
+    )
+
+
+def _iso_date(date: re.Match[str], order: str) -> str:
+    day, month = (date[1], date[3]) if order == "day_first" else (date[3], date[1])
+    century = "" if len(date[4]) == 4 else "19" if date[4] >= "70" else "20"
+    # A month past 12 must fail, where pandas would swap it with the day.
+    return f"{century}{date[4]}-{month:0>2}-{day:0>2}" if int(month) <= 12 else "not a date"

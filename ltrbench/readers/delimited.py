@@ -1,0 +1,195 @@
+"""CSV, TSV and their kin."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from ltrbench.config import DataConfig
+from ltrbench.errors import InputError
+from ltrbench.readers import cells
+from ltrbench.readers.column_description import apply_column_description
+from ltrbench.readers.files import HEAD, MAX_LINE, check_size, line_too_long, read_utf8
+from ltrbench.readers.table import Table, named_columns
+
+# In order of precedence: commas and spaces also occur inside the cells of the others.
+SEPARATORS = "\t;|, "
+SAMPLE_ROWS = 200
+_NUMBER = re.compile(r"[-+−$€£(]*[.,]?\d[\d.,]*(e[-+]?\d+)?[%€)]?|true|false", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    width: int
+    header: list[str] | None
+    skipped_lines: int
+    """Titles and the header."""
+
+
+def read_delimited(path: Path, head: str, options: DataConfig) -> Table:
+    layout = _find_layout(path, head)
+    if len(head) > MAX_LINE:
+        check_size(str(path), path.stat().st_size / HEAD * head.count("\n"), layout.width)
+    columns = _parse(path, layout)
+
+    filled = np.zeros(len(columns[0]), bool)
+    for column in columns:
+        if not filled.all():
+            filled |= cells.as_numpy(pc.binary_length(cells.as_texts(column))) > 0
+    if not filled.all():
+        columns = [column.filter(filled) for column in columns]
+
+    def line_of(row: int) -> int:
+        return next(islice(_body(path, layout), row, None), (0,))[0]
+
+    names = layout.header or [str(position) for position in range(layout.width)]
+    table = Table(str(path), named_columns(str(path), names, columns), options, line_of)
+    apply_column_description(path, table, has_header=bool(layout.header))
+    return table
+
+
+def _records(text: str, separator: str, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
+    """The rows that hold something, each with the line on which it ends."""
+    csv.field_size_limit(max(csv.field_size_limit(), HEAD))
+    lines: Iterator[str] = io.StringIO(text, newline="")
+    if separator == " ":
+        lines = (line.strip() for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    line = 0
+    try:
+        for row in reader:
+            line = reader.line_num
+            if any(cell.strip() for cell in row):
+                yield line, [cell.strip() for cell in row]
+    except csv.Error:
+        if strict:
+            yield line + 1, []
+
+
+def _find_layout(path: Path, head: str) -> Layout:
+    samples = {mark: list(islice(_records(head, mark), SAMPLE_ROWS)) for mark in SEPARATORS}
+
+    def usual_width(separator: str) -> tuple[int, int]:
+        widths = Counter(len(row) for _, row in samples[separator] if len(row) > 1)
+        return max(((count, width) for width, count in widths.items()), default=(0, 1))
+
+    def fit(separator: str) -> float:
+        count, width = usual_width(separator)
+        # A stray row must not hand the choice to a separator that only splits free text.
+        return count * (0.5 if separator == " " else 1) * (0.9 if width == 2 else 1)
+
+    best = max(map(fit, SEPARATORS))
+    separator = next(mark for mark in SEPARATORS if fit(mark) >= 0.95 * best)
+    width, sample = usual_width(separator)[1], samples[separator]
+    if width == 1:
+        raise InputError(
+            f"{path}: Each line holds a single value. Give a table with a query, a label and "
+            "features, or an SVMlight file."
+        )
+
+    used = max(sum(map(bool, row)) for _, row in sample if len(row) == width)
+    fullish = (i for i, (_, row) in enumerate(sample) if sum(map(bool, row)) > max(1, used // 2))
+    first = next(fullish, 0)
+    # Of several lines of text above the data, the last is the header.
+    while first + 2 < len(sample) and _is_header(sample[first + 1][1], sample[first + 2 :], 0.5):
+        if _holds_numbers(sample[first][1], width) or sample[first][1] == sample[first + 1][1]:
+            break
+        first += 1
+    (line, top), below = sample[first], sample[first + 1 :]
+    if len(top) == width - 1 and below and _is_header(["", *top], below, 0.5):
+        # Either the rows end with a separator, or R wrote their names first.
+        top = ["", *top] if below[0][1][-1] else [*top, ""]
+    if top == [str(position) for position in range(width)] or _is_header(top, below, 0):
+        top[0] = top[0].removeprefix("#")
+        if len(top) != width:
+            raise _wrong_width(path, below[0][0], width, len(top))
+        return Layout(separator, width, top, line)
+    start = next(i for i, (_, row) in enumerate(sample) if i == first or _holds_numbers(row, width))
+    return Layout(separator, width, None, sample[start - 1][0] if start else 0)
+
+
+def _holds_numbers(row: list[str], width: int) -> bool:
+    return len(row) == width and any(map(_NUMBER.fullmatch, row))
+
+
+def _is_header(row: list[str], below: list[tuple[int, list[str]]], share: float) -> bool:
+    """Whether words stand above more than `share` of the columns of numbers."""
+    words = []
+    for position, cell in enumerate(row):
+        column = [r[position] for _, r in below[:20] if position < len(r) and r[position]]
+        if sum(bool(_NUMBER.fullmatch(value)) for value in column) > len(column) / 2:
+            words.append(not _NUMBER.fullmatch(cell) and cell.lower() not in cells.MISSING)
+    return sum(words) > share * len(words) if words else not share
+
+
+def _parse(path: Path, layout: Layout) -> list[pa.ChunkedArray]:
+    """Every cell as text, so that `007` stays `007` and a stray word can be traced."""
+    content = read_utf8(path)
+    skipped = re.match(rb"(?:[^\r\n]*(?:\r\n?|\n|$)){%d}" % layout.skipped_lines, content)
+    start = skipped.end() if skipped else 0
+    quoted = b'"' in content
+    if layout.separator == " ":
+        content, start = re.sub(rb'(?m)("[^"]*")|^ +| +(?= |\r?$)', rb"\1", content[start:]), 0
+    elif quoted and (layout.separator + ' "').encode() in content[:HEAD]:
+        spaced = rb'("[^"]*")|(?<=%b) +(?=")' % re.escape(layout.separator.encode())
+        content, start = re.sub(spaced, rb"\1", content[start:]), 0
+    names = [str(position) for position in range(layout.width)]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(pa.py_buffer(content)[start:]),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=8 * MAX_LINE),
+            pyarrow.csv.ParseOptions(
+                delimiter=layout.separator,
+                newlines_in_values=quoted,
+                invalid_row_handler=lambda row: "error" if row.text.strip(SEPARATORS) else "skip",
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+    except pa.ArrowInvalid as error:
+        _check_rows(path, layout)
+        if not content[start:].strip():
+            return [pa.chunked_array([], pa.string())] * layout.width
+        raise InputError(f"{path}: The table cannot be read ({error}). Export it again.") from None
+    # A quote left open swallows the rows below it without any complaint from the parser.
+    if quoted and (table.num_rows < content.count(b"\n", start) or content.count(b'"') % 2):
+        _check_rows(path, layout)
+    return table.columns
+
+
+def _body(path: Path, layout: Layout, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
+    lines = io.StringIO(read_utf8(path).decode(), newline="")
+    text = "".join(islice(lines, layout.skipped_lines, None))
+    for line, row in _records(text, layout.separator, strict):
+        yield line + layout.skipped_lines, row
+
+
+def _check_rows(path: Path, layout: Layout) -> None:
+    for line, row in _body(path, layout, strict=True):
+        if sum(map(len, row)) > MAX_LINE:
+            raise line_too_long(f"{path}:{line}")
+        if not row:
+            raise InputError(
+                f"{path}:{line}: A quoted value starts here and is not properly closed. "
+                'Close it, and write a quote inside a value as "".'
+            )
+        if len(row) != layout.width:
+            raise _wrong_width(path, line, len(row), layout.width)
+
+
+def _wrong_width(path: Path, line: int, found: int, wanted: int) -> InputError:
+    advice = (
+        "The row or the file may be cut short. Complete or remove the row"
+        if found < wanted
+        else "Put quotes around values that hold the separator"
+    )
+    return InputError(f"{path}:{line}: This row has {found} values, not {wanted}. {advice}.")

@@ -1,0 +1,76 @@
+"""Opening files, whatever their compression and encoding, and the limits on their size."""
+
+import lzma
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from charset_normalizer import from_bytes
+from xopen import xopen
+
+from ltrbench.errors import InputError
+from ltrbench.machine import free_memory
+
+MAX_FEATURES = 20_000
+MAX_LINE = 1 << 20
+HEAD = 2 * MAX_LINE
+COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[BinaryIO]:
+    with path.open("rb") as raw:
+        try:
+            with xopen(raw, "rb", threads=0) as file:
+                yield file
+        except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+            raise InputError(
+                f"{path}: The file is damaged or cut short ({error}). Copy or download it again."
+            ) from None
+
+
+def encoding_of(content: bytes, path: Path) -> str:
+    match = from_bytes(content, threshold=20, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if match is None:
+        raise InputError(f"{path}: The text's encoding is not one ltrbench reads. Save as UTF-8.")
+    return match.encoding
+
+
+def read_utf8(path: Path) -> bytes:
+    """The whole file as UTF-8, with no byte order mark."""
+    with open_bytes(path) as file:
+        content = file.read()
+    return content if content.isascii() else as_text(content, path).encode()
+
+
+def as_text(content: bytes, path: Path) -> str:
+    return content.decode(encoding_of(content, path), "replace").removeprefix("\ufeff")
+
+
+def split_lines(content: bytes) -> pa.Array:
+    """Every line, trimmed; blank ones too, so that index + 1 is the line number."""
+    separator = "\n" if b"\n" in content else "\r"
+    whole = pa.array([content], pa.large_binary()).cast(pa.large_string())
+    return pc.ascii_trim_whitespace(pc.split_pattern(whole, separator).flatten())
+
+
+def line_too_long(place: str) -> InputError:
+    return InputError(f"{place}: A line may be {MAX_LINE:,} bytes at most. Write one row per line.")
+
+
+def check_size(name: str, rows: float, features: int) -> None:
+    if features > MAX_FEATURES:
+        raise InputError(
+            f"{name}: The data has at least {features:,} features, and the limit is "
+            f"{MAX_FEATURES:,}. Keep the most useful ones."
+        )
+    needed, free = rows * features * 4, free_memory()
+    if needed > free:
+        raise InputError(
+            f"{name}: About {rows:,.0f} rows × {features:,} features need {needed / 1e9:,.1f} GB "
+            f"of memory, and {free / 1e9:,.1f} GB is free. Use fewer queries or features."
+        )

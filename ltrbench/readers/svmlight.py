@@ -1,0 +1,259 @@
+"""SVMlight and LETOR text: `label qid:ID index:value ... # comment`."""
+
+import codecs
+import mmap
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ltrbench.config import DataConfig
+from ltrbench.dataset import Ints, Matrix
+from ltrbench.errors import InputError
+from ltrbench.machine import cpu_count
+from ltrbench.readers import svmlight_kernels as kernels
+from ltrbench.readers.cells import Cells
+from ltrbench.readers.files import MAX_LINE, check_size, line_too_long, open_bytes
+from ltrbench.readers.group_sizes import ids_from_group_sizes
+from ltrbench.readers.table import Table
+
+CHUNK = 2 * MAX_LINE
+DENSE_INDICES = 2_000
+"""Up to this index every feature gets a column; past it, only the features that occur."""
+
+
+@dataclass
+class Block:
+    """A chunk's rows, dense over the feature indices that it holds."""
+
+    indices: Ints
+    seen: Ints
+    values: Matrix
+    lines: Ints
+    entries: Ints
+    line_count: int
+    texts: list[pa.Array]
+
+
+class _LineError(Exception):
+    def __init__(self, line: int, problem: str) -> None:
+        super().__init__(problem)
+        self.line = line
+
+
+@dataclass
+class SvmlightTable(Table):
+    blocks: list[Block] = field(default_factory=list)
+    features: dict[str, int] = field(default_factory=dict)
+    """Each feature's index, by its name."""
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.features)
+
+    @property
+    def seen(self) -> Ints:
+        return np.unique(np.concatenate([block.seen for block in self.blocks]))
+
+    def find(self, column: str | int) -> str:
+        by_index = (name for name, index in self.features.items() if str(index) == str(column))
+        if str(column) in self.features:
+            return str(column)
+        if (name := next(by_index, None)) is None and str(column).isdecimal():
+            raise InputError(f"{self.name}: No feature has the index {column}. Check the number.")
+        return name or super().find(column)
+
+    def cells(self, name: str) -> Cells:
+        if name in self.columns:
+            return self.columns[name]
+        column = np.zeros((self.n_rows, 1), np.float32)
+        self.fill(column, [self.find(name)], None, release=False)
+        return pa.array(column[:, 0])
+
+    def describe(self, name: str) -> str:
+        return f"The {name}" if name in self.columns else f"Feature {name}"
+
+    def fill(self, matrix: Matrix, names: Sequence[str], places: Ints | None, release: bool) -> None:
+        """Copy each row to its place in `matrix` (-1: nowhere; None: in order)."""
+        wanted, start = np.array([self.features[name] for name in names], np.int64), 0
+        for block in self.blocks:
+            stop = start + len(block.values)
+            _, there, here = np.intersect1d(wanted, block.indices, True, return_indices=True)
+            values = block.values[:, _as_slice(here)]
+            if places is None:
+                matrix[start:stop, _as_slice(there)] = values
+            else:
+                kept = places[start:stop] >= 0
+                matrix[places[start:stop][kept, None], there] = values[kept]
+            if release:
+                block.values = np.empty((0, 0), np.float32)
+            start = stop
+
+
+def _as_slice(indices: Ints) -> slice | Ints:
+    consecutive = len(indices) > 0 and (np.diff(indices) == 1).all()
+    return slice(indices[0], indices[-1] + 1) if consecutive else indices
+
+
+def read_svmlight(path: Path, encoding: str, options: DataConfig) -> SvmlightTable:
+    blocks = _read_blocks(path, encoding)
+    lines = np.concatenate([block.lines for block in blocks])
+    label, query, comment = (
+        _decoded(pa.concat_arrays(texts))
+        for texts in zip(*(block.texts for block in blocks), strict=True)
+    )
+    has_ids = bool(pc.max(pc.binary_length(query)).as_py())
+    columns = {"label": label, "qid": query if has_ids else ids_from_group_sizes(path, len(label))}
+    roles = {"query": "qid", "label": "label"}
+    if (doc_ids := _doc_ids(comment, columns["qid"])) is not None:
+        columns["comment"], roles["doc_id"] = doc_ids, "comment"
+    return SvmlightTable(
+        str(path), columns, options, lambda row: lines[row], roles, has_ids=has_ids, blocks=blocks
+    )
+
+
+def name_features(tables: Sequence[SvmlightTable], deciding: Sequence[SvmlightTable]) -> None:
+    """Give all the files the features of the `deciding` ones, whatever their own widths."""
+    indices = np.unique(np.concatenate([table.seen for table in deciding]))
+    if len(indices) and indices[-1] <= DENSE_INDICES:
+        indices = np.arange(min(indices[0], 1), indices[-1] + 1)
+    given = tables[0].options.feature_names
+    if isinstance(given, list):
+        if given and len(given) != len(indices):
+            raise InputError(
+                f"{len(given):,} names are given for {len(indices):,} features. Name them all, "
+                "or name some by index, as in {1: bm25}.",
+                ("feature_names",),
+            )
+        given = dict(zip(indices.tolist(), given, strict=False))
+    features = {given.get(index, str(index)): index for index in sorted({*indices.tolist(), *given})}
+    if len(features) < len({*indices.tolist(), *given}) or features.keys() & tables[0].columns:
+        raise InputError("A name is taken already. Give each feature its own.", ("feature_names",))
+    for table in tables:
+        table.features = features
+
+
+def _read_blocks(path: Path, encoding: str) -> list[Block]:
+    blocks: list[Block] = []
+    pending: deque[Future[Block]] = deque()
+    lines, rows, seen, size = 0, 0, np.empty(0, np.int64), path.stat().st_size
+
+    def collect() -> None:
+        nonlocal lines, rows, seen
+        try:
+            block = pending.popleft().result()
+        except _LineError as error:
+            place = f"{path}:{lines + error.line + 1}"
+            raise InputError(f"{place}: {error}") if str(error) else line_too_long(place) from None
+        block.lines += lines + 1
+        blocks.append(block)
+        lines, rows = lines + block.line_count, rows + len(block.lines)
+        seen = np.union1d(seen, block.indices)
+        check_size(str(path), rows * max(1, size / (len(blocks) * CHUNK)), len(seen) - 1)
+
+    threads = min(cpu_count(), 8)
+    with ThreadPoolExecutor(threads) as pool:
+        for chunk in _chunks(path, encoding):
+            pending.append(pool.submit(_parse, chunk, str(path)))
+            if len(pending) > threads:
+                collect()
+        while pending:
+            collect()
+
+    entries = np.concatenate([block.entries for block in blocks])
+    cut_short = len(entries) > 10 and entries[-1] < entries[0] and np.ptp(entries[:-1]) == 0
+    if cut_short and chunk[-2:-1] not in b"\r\n":
+        raise InputError(
+            f"{path}:{lines}: The last row has {entries[-1]} features where all others have "
+            f"{entries[0]}, so the file seems cut short. Complete or remove the row."
+        )
+    return blocks
+
+
+def _chunks(path: Path, encoding: str) -> Iterator[bytes]:
+    """Whole lines. The last chunk ends with one more newline than the file."""
+    with open_bytes(path) as raw:
+        file = codecs.EncodedFile(raw, "utf_8", encoding, "replace") if "16" in encoding else raw
+        text = file.read(CHUNK).removeprefix(codecs.BOM_UTF8)
+        while more := file.read(CHUNK):
+            end = more.find(b"\n") + 1 or more.find(b"\r") + 1
+            if end or len(text) > 2 * CHUNK:
+                yield b"".join([text, more[:end], b"\n" * (more[end - 1 : end] != b"\n")])
+                text = more[end:]
+            else:
+                text += more
+        yield text + b"\n"
+
+
+def _parse(chunk: bytes, name: str) -> Block:
+    rows, bounds, indices, values, odd, line_count = kernels.scan(np.frombuffer(chunk, np.uint8))
+    lines, starts = rows[:-1, 0].copy(), rows[:, 1].copy()
+    if (too_long := bounds[:, 5] - bounds[:, 0] > MAX_LINE).any():
+        raise _LineError(lines[too_long.argmax()], "")
+    for row, entry, start, stop in odd.tolist():
+        indices[entry], values[entry] = _read_token(chunk[start:stop], lines[row])
+
+    top = indices.max(initial=0)
+    if top <= DENSE_INDICES:
+        columns, slots = np.arange(top + 1), indices
+    else:
+        columns, slots = np.unique(indices, return_inverse=True)
+        check_size(name, len(lines), len(columns))
+    # Mapped memory goes back to the system as soon as the block is copied into the matrix.
+    cells = len(lines) * len(columns)
+    memory = np.frombuffer(mmap.mmap(-1, 4 * max(cells, 1)), np.float32, cells)
+    block = memory.reshape(len(lines), len(columns))
+    last_row, repeated = kernels.scatter(starts, slots, values, block)
+    if repeated >= 0:
+        line = lines[np.searchsorted(starts, repeated, "right") - 1]
+        raise _LineError(line, f"Feature {indices[repeated]} is given twice. Remove one.")
+
+    # Read as offsets, the bounds cut the chunk into pieces, of which every second one is wanted.
+    offsets = pa.py_buffer(np.append(bounds.ravel(), len(chunk)))
+    pieces = pa.Array.from_buffers(pa.large_binary(), bounds.size, [None, offsets, pa.py_buffer(chunk)])
+    texts = [pieces.take(np.arange(first, bounds.size, 6)) for first in (0, 2, 4)]
+    return Block(columns, columns[last_row >= 0], block, lines, np.diff(starts), line_count, texts)
+
+
+def _read_token(token: bytes, line: int) -> tuple[int, float]:
+    text = token.decode(errors="replace")
+    index, _, value = text.partition(":")
+    try:
+        if not (index.isascii() and index.isdecimal() and len(index) <= 18):
+            raise ValueError
+        missing = value.lower() in ("na", "n/a", "null", "none", "?")
+        number = np.nan if missing else float(value.replace(",", "."))
+    except ValueError:
+        raise _LineError(
+            line,
+            f"{text!r:.60} is not a feature. Write index:value, such as 7:0.25, with any qid: "
+            "straight after the label.",
+        ) from None
+    with np.errstate(over="ignore"):
+        if np.isinf(np.float32(number)):
+            raise _LineError(line, f"{text!r:.60} is too large for float32. Cap it, or write nan.")
+    return int(index), number
+
+
+def _decoded(texts: pa.Array) -> pa.Array:
+    try:
+        return texts.cast(pa.large_string())
+    except pa.ArrowInvalid:
+        return pa.array([text.decode("cp1252", "replace") for text in texts.to_pylist()])
+
+
+def _doc_ids(comments: pa.Array, queries: pa.Array) -> pa.Array | None:
+    """`#docid = X`, or else each comment's first word, if those tell a query's rows apart."""
+    if not pc.min(pc.binary_length(comments)).as_py():
+        return None
+    named = pc.extract_regex(comments, r"(?i)\bdoc_?id\s*[=:]\s*(?P<id>\S+)")
+    if not named.null_count:
+        return named.field("id")
+    words = pc.extract_regex(comments, r"^#+\s*(?P<id>\S*)").field("id")
+    pairs = pa.table({"query": queries, "id": words}).group_by(["query", "id"]).aggregate([])
+    return words if len(pairs) > 0.9 * len(words) else None
