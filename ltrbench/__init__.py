@@ -9,16 +9,26 @@ __version__ = "0.1.0"
 _HOMES = {
     "Dataset": "dataset",
     "InputError": "errors",
+    "compare": "api.compare",
+    "evaluate": "api.evaluate",
+    "gate": "api.gate",
+    "inspect": "api.inspect",
     "load": "api.load",
+    "read_run": "api.sides",
     "run": "api.run",
 }
-__all__ = ["Dataset", "InputError", "load", "run"]
+__all__ = list(_HOMES)
 
 if TYPE_CHECKING:
-    from ltrbench.api.load import load
-    from ltrbench.api.run import run
-    from ltrbench.dataset import Dataset
-    from ltrbench.errors import InputError
+    from ltrbench.api.compare import compare as compare
+    from ltrbench.api.evaluate import evaluate as evaluate
+    from ltrbench.api.gate import gate as gate
+    from ltrbench.api.inspect import inspect as inspect
+    from ltrbench.api.load import load as load
+    from ltrbench.api.run import run as run
+    from ltrbench.api.sides import read_run as read_run
+    from ltrbench.dataset import Dataset as Dataset
+    from ltrbench.errors import InputError as InputError
 
 
 def __getattr__(name: str) -> Any:

@@ -46,6 +46,8 @@ class Dataset:
     parts: Ints | None = None
     """Per query, the index in `part_names` of the ready-made split that it came from."""
     part_names: tuple[str, ...] = ()
+    ids_shared: bool | None = False
+    """Whether ids found in several parts name the same queries there; None if nothing tells."""
     source_rows: Ints | None = None
     """Per row, its place among the rows as they were read."""
     roles: Mapping[str, str] = field(default_factory=dict)

@@ -83,7 +83,9 @@ def holdout(lineup: Lineup, valid: Ints | float, test: Ints | float) -> Fold:
     given = [side for side in (valid, test) if isinstance(side, np.ndarray)]
     rest = lineup.only(np.setdiff1d(lineup.queries, np.concatenate([[-1], *given])))
     train, *cuts = rest.cut([0.0 if isinstance(s, np.ndarray) else s for s in (valid, test)])
-    sides = [s if isinstance(s, np.ndarray) else c for s, c in zip((valid, test), cuts, strict=True)]
+    sides = [
+        s if isinstance(s, np.ndarray) else c for s, c in zip((valid, test), cuts, strict=True)
+    ]
     return Fold(1, train, *sides)
 
 

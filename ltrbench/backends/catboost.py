@@ -92,7 +92,9 @@ class CatBoost(Backend):
         own = {"iterations": job.setting.rounds, "thread_count": job.threads}
         model = catboost.CatBoost(job.params | own).fit(pool)
         # CatBoost cannot be measured between rounds, so the rounds are replayed to find the best.
-        stages = valid and model.staged_predict(one_hot(valid), thread_count=job.threads)
+        stages = iter(
+            model.staged_predict(one_hot(valid), thread_count=job.threads) if valid else ()
+        )
         for _ in job.rounds(lambda: next(stages)):
             pass
 

@@ -36,7 +36,8 @@ class Formula(Backend):
             with under("weights"):
                 names = [find_name(name, numeric, "numeric feature") for name in weights]
             params["weights"] = {
-                name: settings.number(weights, key, 0) for name, key in zip(names, weights, strict=True)
+                name: settings.number(weights, key, 0)
+                for name, key in zip(names, weights, strict=True)
             }
         if objective == "position":
             settings.require_positions(facts, "objective")

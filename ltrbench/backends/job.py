@@ -78,11 +78,10 @@ class Job:
         _prepared.move_to_end(name)
         return _prepared[name][1]
 
-    def gradient(self, data: Dataset | None = None) -> Gradient:
+    def gradient(self) -> Gradient:
         assert self.setting.loss is not None
         with self._setting_up():
-            data = data or self.judgments
-            return Gradient(self.setting.loss, data, self.ruler, self.seed, self.threads)
+            return Gradient(self.setting.loss, self.judgments, self.ruler, self.seed, self.threads)
 
     def rounds(self, valid_scores: Callable[[], Floats]) -> Iterator[int]:
         """Loop over this, training one round each time. It ends when training should."""
@@ -92,7 +91,8 @@ class Job:
             if len(self._valid):
                 scores = valid_scores()
                 self.curve.append(self.validate(scores))
-                if self.curve[index] > self.curve[best]:
+                # With nothing relevant to validate on, every value is NaN: keep the last round.
+                if not self.curve[index] <= self.curve[best]:
                     best = index
                 if best == index or not patience:
                     self.kept_scores = index + 1, np.array(scores, np.float64)
@@ -101,6 +101,13 @@ class Job:
                 self.pruned = True
             if self.pruned or (self.curve and patience and index - best >= patience):
                 return
+
+    def best_round(self, limit: int) -> int:
+        """Where the model would be cut, had it been allowed only `limit` rounds."""
+        curve = self.curve[:limit]
+        if self.setting.patience and curve and not np.isnan(curve[0]):
+            return int(np.argmax(curve)) + 1
+        return min(limit, len(self.clock))
 
     def validate(self, scores: Floats) -> float:
         measure, weights = self._measurer

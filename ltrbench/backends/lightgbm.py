@@ -45,7 +45,9 @@ class LightGBM(Backend):
     def check(self, job: Job) -> None:
         # A few rows may lack a class, or anything to split on; neither is the setting's fault.
         params = job.setting.params | {"feature_pre_filter": False}
-        with settings.library_complaints("LightGBM", lgb.basic.LightGBMError, TypeError, ValueError):
+        with settings.library_complaints(
+            "LightGBM", lgb.basic.LightGBMError, TypeError, ValueError
+        ):
             self.fit(replace(job, setting=replace(job.setting, params=params)))
 
     def fit(self, job: Job) -> Snapshot:
@@ -62,7 +64,9 @@ class LightGBM(Backend):
         gradient = job.gradient() if job.setting.loss else None
 
         def valid_scores() -> Floats:
-            return booster.eval_valid(lambda scores, _: ("scores", scores, True))[0][2]
+            # A "metric" that hands back the scores, which LightGBM updates round by round.
+            metric: Any = lambda scores, _: ("scores", scores, True)  # noqa: E731
+            return np.asarray(booster.eval_valid(metric)[0][2])
 
         for _ in job.rounds(valid_scores):
             booster.update(fobj=(lambda scores, _: gradient(scores)) if gradient else None)
@@ -75,7 +79,8 @@ class LightGBM(Backend):
 
 def _bin(job: Job, params: dict[str, Any]) -> tuple[lgb.Dataset, lgb.Dataset | None]:
     rows = job.train()
-    positions = np.unique(rows.positions, return_inverse=True)[1] if job.setting.debias else None
+    shown = rows.positions if job.setting.debias else None
+    positions = None if shown is None else np.unique(shown, return_inverse=True)[1]
     options: dict[str, Any] = {
         "params": params,
         "categorical_feature": job.transform.categorical_columns or "auto",

@@ -156,7 +156,7 @@ def resolve(model: ModelConfig, facts: Facts) -> Setting:
     if "lambdarank_position_bias_regularization" in params and not model.debias:
         raise InputError("LightGBM ignores its position penalty without debias: true.", ("params",))
 
-    loss, coding, same_as = _own_loss(model, params, facts), labels.AS_GIVEN, {}
+    loss, coding, same_as = _own_loss(model, params, facts), labels.AS_GIVEN, Params()
     if loss:
         if is_on(params.get("bagging_by_query")):
             raise InputError(
@@ -236,14 +236,17 @@ def _label_coding(params: Params, facts: Facts) -> str:
         count = len(listed if isinstance(listed, list) else str(listed).split(","))
         if not labels.are_whole(given, count - 1):
             raise InputError(
-                f"This covers only the whole labels 0 to {count - 1}. Remove it and use the key gain.",
+                f"This covers only the whole labels 0 to {count - 1}. Remove it and use the key "
+                "gain.",
                 ("params", "label_gain"),
             )
         return labels.AS_GIVEN
     if ruler.effective_gain == "exponential" and labels.are_whole(given, 30):
         return labels.AS_GIVEN
     whole = labels.are_whole(given, 1_000)
-    params["label_gain"] = ruler.gains(np.arange(given.max() + 1) if whole else np.unique(given)).tolist()
+    params["label_gain"] = ruler.gains(
+        np.arange(given.max() + 1) if whole else np.unique(given)
+    ).tolist()
     return labels.AS_GIVEN if whole else labels.GRADE
 
 

@@ -53,9 +53,9 @@ class Neural(Backend):
     def resolve(self, model: ModelConfig, facts: Facts) -> Setting:
         with under("params"):
             params = validate(NeuralParams, model.params).model_dump()
-        params["learning_rate"] = params["learning_rate"] or {"adam": 0.003, "sgd": 0.05}[
-            params["optimizer"]
-        ]
+        params["learning_rate"] = (
+            params["learning_rate"] or {"adam": 0.003, "sgd": 0.05}[params["optimizer"]]
+        )
         given = model.model_fields_set
         model = model.model_copy(update={"objective": model.objective or "ranknet"})
         return Setting(
@@ -125,7 +125,7 @@ def _scaled(job: Job) -> tuple[dict[str, Any], Matrix, np.ndarray | None]:
             mean[index], scale[index] = values.mean(), 1 / values.std()
     scaling = {"log": log, "mean": mean.tolist(), "scale": scale.tolist()}
     valid = job.valid()
-    return scaling, _scale(features, scaling), valid and _scale(one_hot(valid), scaling)
+    return scaling, _scale(features, scaling), _scale(one_hot(valid), scaling) if valid else None
 
 
 def _compress(values: np.ndarray, log: bool) -> np.ndarray:

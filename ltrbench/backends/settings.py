@@ -46,7 +46,9 @@ def canonical_params(model: ModelConfig, names: Mapping[str, str], library: str)
 
 def refuse_reserved(params: Params, reserved: Mapping[str, str]) -> None:
     if found := [name for name in params if name in reserved]:
-        by_advice = {reserved[name]: [n for n in found if reserved[n] == reserved[name]] for name in found}
+        by_advice = {
+            reserved[name]: [n for n in found if reserved[n] == reserved[name]] for name in found
+        }
         steps = (f"For {' and '.join(names)}, {advice}." for advice, names in by_advice.items())
         raise InputError(" ".join(steps), ("params", found[0]))
 
@@ -101,7 +103,11 @@ def own_loss(model: ModelConfig, facts: Facts, defaults: Loss | None = None) -> 
     if name not in PAIR_LOSSES:
         advice = suggest(name, PAIR_LOSSES)
         raise InputError(f"{name!r} is not one of ltrbench's objectives. {advice}", ("objective",))
-    for key, needed in (("metric", "lambdarank"), ("scheme", "lambdaloss"), ("equal_labels", "ranknet")):
+    for key, needed in (
+        ("metric", "lambdarank"),
+        ("scheme", "lambdaloss"),
+        ("equal_labels", "ranknet"),
+    ):
         if name != needed and getattr(model.pairs, key) != getattr(Pairs(), key):
             raise InputError(f"This has an effect only with objective: {needed}.", ("pairs", key))
     if model.pairs.equal_labels == "half" and model.pairs.partners:
@@ -164,7 +170,9 @@ def library_complaints(library: str, *errors: type[Exception]) -> Iterator[None]
     except errors as error:
         reason = " ".join(str(error).split("Stack trace")[0].split())
         reason = reason.split(" at /")[0].rpartition(".cc:")[2].lstrip("0123456789: ")[:400]
-        raise InputError(f"{library} refuses this setting: {reason}. Correct it.", ("params",)) from None
+        raise InputError(
+            f"{library} refuses this setting: {reason}. Correct it.", ("params",)
+        ) from None
     finally:
         os.dup2(stderr, 2)
         os.close(stderr)

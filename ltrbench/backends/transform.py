@@ -37,7 +37,9 @@ class FeatureTransform:
                 codes = [code_of.get(level, np.nan) for level in data.categories[found[column]]]
                 given = np.nan_to_num(features[:, column], nan=-1).astype(int)
                 features[:, column] = np.array([*codes, np.nan])[given]
-        return replace(data, features=features, feature_names=self.names, categories=self.categories)
+        return replace(
+            data, features=features, feature_names=self.names, categories=self.categories
+        )
 
     @property
     def categorical_columns(self) -> list[int]:

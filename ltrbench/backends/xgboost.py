@@ -35,7 +35,10 @@ class XGBoost(Backend):
     def space_for(self, model: ModelConfig) -> dict[str, Any]:
         params, lifted = xgboost_params.read(model)
         space = super().space_for(lifted.model_copy(update={"params": params}))
-        if not re.match("rank:|lambda", str(lifted.objective)) or params.keys() & xgboost_params.PAIRING:
+        if (
+            not re.match("rank:|lambda", str(lifted.objective))
+            or params.keys() & xgboost_params.PAIRING
+        ):
             space.pop("truncation", None)
         return space
 
@@ -45,7 +48,9 @@ class XGBoost(Backend):
             warnings.simplefilter("always")
             self.fit(job)
         for warning in caught:
-            if unused := re.search(r'Parameters: \{ "([^"]*)".* \} are not used', str(warning.message)):
+            if unused := re.search(
+                r'Parameters: \{ "([^"]*)".* \} are not used', str(warning.message)
+            ):
                 raise InputError(
                     "XGBoost would silently ignore this with the chosen objective and booster. "
                     "Remove it.",
@@ -53,8 +58,10 @@ class XGBoost(Backend):
                 )
 
     def fit(self, job: Job) -> Snapshot:
-        params = job.params | {"nthread": 1 if xgboost_params.is_linear(job.params) else job.threads}
-        by_query = params.get("objective", "").startswith("rank:")
+        params = job.params | {
+            "nthread": 1 if xgboost_params.is_linear(job.params) else job.threads
+        }
+        by_query = str(params.get("objective")).startswith("rank:")
         weighted = job.judgments.weights is not None
         key = xgboost_params.bins(params), job.setting.debias, weighted and by_query
         order = _shown_order(job.judgments) if job.setting.debias else slice(None)
@@ -88,6 +95,7 @@ class XGBoost(Backend):
 
 def _shown_order(data: Dataset) -> Ints:
     """XGBoost takes a row's place in its query as the position at which it was shown."""
+    assert data.positions is not None
     return np.lexsort((data.positions, data.row_queries))
 
 

@@ -8,11 +8,12 @@ from ltrbench.errors import InputError, suggest
 from ltrbench.objectives import PAIR_LOSSES
 
 DEFAULT_TRUNCATION = 32
-OBJECTIVES = (
+_OWN_OBJECTIVES = (
     "rank:pairwise rank:ndcg rank:map reg:squarederror reg:squaredlogerror reg:logistic "
     "reg:pseudohubererror reg:absoluteerror reg:quantileerror reg:expectileerror reg:gamma "
     "reg:tweedie count:poisson binary:logistic binary:logitraw binary:hinge"
-).split() + list(PAIR_LOSSES)
+)
+OBJECTIVES = [*_OWN_OBJECTIVES.split(), *PAIR_LOSSES]
 _NAMES = (
     "objective booster device base_score boost_from_average tree_method updater eta gamma lambda "
     "alpha max_depth max_leaves max_bin min_child_weight max_delta_step subsample sampling_method "
@@ -134,7 +135,10 @@ def resolve(model: ModelConfig, facts: Facts) -> Setting:
 
 def _set_pairs(model: ModelConfig, params: Params, facts: Facts) -> Params:
     """Add truncation and debiasing. Returns what the pairing amounts to."""
-    level, sampled = settings.truncation_level(model, facts), params.get(PAIRING[0], "topk") != "topk"
+    level, sampled = (
+        settings.truncation_level(model, facts),
+        params.get(PAIRING[0], "topk") != "topk",
+    )
     if level and sampled:
         raise InputError("Truncation needs lambdarank_pair_method: topk.", ("truncation",))
     if level:
@@ -144,7 +148,9 @@ def _set_pairs(model: ModelConfig, params: Params, facts: Facts) -> Params:
         params["lambdarank_unbiased"] = True
     if sampled or model.debias:
         return {}
-    return dict(zip(PAIRING, ("topk", min(level or DEFAULT_TRUNCATION, facts.longest)), strict=True))
+    return dict(
+        zip(PAIRING, ("topk", min(level or DEFAULT_TRUNCATION, facts.longest)), strict=True)
+    )
 
 
 def _label_coding(params: Params, facts: Facts) -> str:

@@ -24,9 +24,10 @@ BUILT_IN_MODELS = {
 def _seeds(value: Any, _: Any) -> list[int]:
     if type(value) is int and 0 < value <= MAX_SEEDS:
         return list(range(value))
-    if isinstance(value, list | tuple) and all(type(s) is int and 0 <= s < 2**31 for s in value):
-        if 0 < len(set(value)) == len(value) <= MAX_SEEDS:
-            return list(value)
+    seeds = value if isinstance(value, list | tuple) else []
+    whole = all(type(seed) is int and 0 <= seed < 2**31 for seed in seeds)
+    if whole and 0 < len(set(seeds)) == len(seeds) <= MAX_SEEDS:
+        return list(seeds)
     raise InputError(
         f"Give a count from 1 to {MAX_SEEDS:,}, or a list of different whole numbers from 0 up."
     )
@@ -35,9 +36,10 @@ def _seeds(value: Any, _: Any) -> list[int]:
 def _gain(value: Any, _: Any) -> Any:
     if value in ("linear", "exponential"):
         return value
-    if isinstance(value, list | tuple) and all(type(gain) in (int, float) for gain in value):
-        if len(value) > 1 and all(0 <= low <= high < 1e30 for low, high in pairwise(value)):
-            return tuple(map(float, value))
+    gains = value if isinstance(value, list | tuple) else []
+    numbers = len(gains) > 1 and all(type(gain) in (int, float) for gain in gains)
+    if numbers and all(0 <= low <= high < 1e30 for low, high in pairwise(gains)):
+        return tuple(map(float, gains))
     raise InputError(
         "Give linear, exponential, or the gains of labels 0, 1, 2... in rising order, "
         "such as [0, 1, 3]."
@@ -114,7 +116,10 @@ class Config(Section):
     def query_columns(self) -> dict[str, str]:
         """The columns of which the experiment needs one value per query, and what for."""
         split = self.split
-        uses = dict.fromkeys(split.test_where, "filter") | {split.group: "group", split.time: "time"}
+        uses = dict.fromkeys(split.test_where, "filter") | {
+            split.group: "group",
+            split.time: "time",
+        }
         return {name: use for name, use in uses.items() if name}
 
 

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ValidationError
 
+from ltrbench.config.data import FILE_KEYS
 from ltrbench.config.experiment import Config
 from ltrbench.errors import InputError, Key
 
@@ -23,7 +24,7 @@ SectionT = TypeVar("SectionT", bound=BaseModel)
 class _Loader(yaml.SafeLoader):
     """YAML 1.2's scalars: `1e-3` is a number, while `no`, `010` and `1:30` are text."""
 
-    yaml_implicit_resolvers = {}  # noqa: RUF012
+    yaml_implicit_resolvers = {}
 
 
 for _tag, _pattern in {
@@ -86,8 +87,13 @@ class ConfigSource:
         return source
 
     def set(self, key: str, value: Any) -> None:
-        """Override a dotted key."""
+        """Override a dotted key. A data file named here is relative to the working directory."""
         self.values = section = deepcopy(self.values)
+        if key in (f"data.{name}" for name in FILE_KEYS) and value:
+            files = value if isinstance(value, list | tuple) else [value]
+            value = [Path(str(file)).expanduser().absolute() for file in files]
+            if key in ("data.path", "data.parts") and isinstance(data := section.get("data"), dict):
+                section["data"] = {k: v for k, v in data.items() if k not in FILE_KEYS}
         rest = key.split(".")
         while len(rest) > 1:
             # A model's name may itself hold dots.

@@ -105,7 +105,7 @@ class _Measurer:
         self.formulas = {str(metric): self._formula(metric) for metric in metrics}
 
     def __call__(self, scores: Floats) -> dict[str, Floats]:
-        scores = np.require(scores, np.float64, "CW")
+        scores = np.require(scores, np.float64, ["C", "W"])
         if self.rules.ties == "document id":
             order, block_ends, counts = self._rank(scores[self._by_document_id])
             ranking = self._by_document_id.take(order, mode="clip"), block_ends, counts

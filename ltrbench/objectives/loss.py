@@ -70,7 +70,7 @@ class Gradient:
         self.of_queries(np.zeros(data.n_rows), np.arange(0), np.zeros((2, data.n_rows), np.float32))
 
     def __call__(self, scores: Floats) -> tuple[np.ndarray, np.ndarray]:
-        scores = np.require(scores.ravel(), np.float64, "CW")
+        scores = np.require(scores.ravel(), np.float64, ["C", "W"])
         if self.loss.name == "xendcg":
             return self._cross_entropy(scores)
         out = np.zeros((2, len(scores)), np.float32)

@@ -23,7 +23,7 @@ LONG_LIST = 1_000
 
 compiled = njit(cache=True, nogil=True, error_model="numpy")
 # Reordering the sums lets the inner loop use vector instructions; it allocates nothing.
-vectorised = njit(error_model="numpy", fastmath=True, _nrt=False)
+vectorised = njit(error_model="numpy", fastmath=True, _nrt=False)  # type: ignore[call-overload]
 
 
 class Choices(NamedTuple):

@@ -48,7 +48,11 @@ def read_feature(
     parsed = [table.parse(name) for table in tables]
     values = joined([numbers.values for numbers in parsed])
     words = sum(numbers.words.sum() for numbers in parsed)
-    if categorical is None and words and (_ID_NAME.fullmatch(name) or words > np.sum(values == values)):
+    if (
+        categorical is None
+        and words
+        and (_ID_NAME.fullmatch(name) or words > np.sum(values == values))
+    ):
         feature = _categories(tables, name)
         return _why_not_a_category(feature, queries, MAX_CATEGORIES) or feature
     for table, numbers in zip(tables, parsed, strict=True):

@@ -56,7 +56,9 @@ def group_rows(
         query_ids = prefixes[files[heads]] + query_ids
     part_names = list(dict.fromkeys(part_of))
     parts = np.array([part_names.index(part) for part in part_of])[files[heads]]
-    return Grouping(order, offsets_of(np.diff(starts, append=len(order))), query_ids, parts, queries)
+    return Grouping(
+        order, offsets_of(np.diff(starts, append=len(order))), query_ids, parts, queries
+    )
 
 
 def _scopes(

@@ -66,7 +66,7 @@ def _files_in(folder: Path) -> dict[str, list[Path]]:
     words = {file: set(re.split(r"[^a-z]+", file.name.lower())) for file in files}
     splits = {key: [f for f in files if words[f] & names] for key, names in SPLIT_WORDS.items()}
     if len(splits["train"]) == 1 and all(len(found) < 2 for found in splits.values()):
-        return splits
+        return splits if splits["valid"] or splits["test"] else {"path": splits["train"]}
     if len(files) == 1 or (files and all(file.suffix == ".parquet" for file in files)):
         return {"path": files}
     raise InputError(

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from ltrbench.config import DataConfig
 from ltrbench.dataset import Bools, Dataset, Floats, Ints, Matrix, matches
-from ltrbench.errors import InputError, listing, under
+from ltrbench.errors import InputError, under
 from ltrbench.machine import cpu_count
 from ltrbench.readers import cells
 from ltrbench.readers.features import Feature, read_feature
@@ -23,7 +23,7 @@ from ltrbench.readers.labels import read_labels
 from ltrbench.readers.layout import expand_folder, parts_of
 from ltrbench.readers.roles import find_roles, summed_labels
 from ltrbench.readers.svmlight import SvmlightTable, name_features
-from ltrbench.readers.table import Table, joined
+from ltrbench.readers.table import joined
 from ltrbench.readers.typed import read_frame
 
 if TYPE_CHECKING:
@@ -70,11 +70,14 @@ class Reader:
             offsets=groups.offsets,
             query_ids=groups.query_ids,
             doc_ids=self.texts(roles["doc_id"]).take(groups.order) if "doc_id" in roles else None,
-            positions=self.numbers(roles["position"])[groups.order] if "position" in roles else None,
+            positions=self.numbers(roles["position"])[groups.order]
+            if "position" in roles
+            else None,
             weights=self._weights() if "weight" in roles else None,
             columns={name: self._query_column(name, use) for name, use in uses.items()},
             parts=groups.parts if self.part_of[0] else None,
             part_names=tuple(filter(None, dict.fromkeys(self.part_of))),
+            ids_shared=self._ids_shared(),
             source_rows=groups.order,
             roles=roles | self._summed_label_role(),
         )
@@ -124,7 +127,9 @@ class Reader:
             deciding = [table for table, out in zip(self.sparse, held_out, strict=True) if not out]
             name_features(self.sparse, deciding)
         elif self.options.feature_names:
-            raise InputError("This names SVMlight features; a table has a header.", ("feature_names",))
+            raise InputError(
+                "This names SVMlight features; a table has a header.", ("feature_names",)
+            )
 
     def _labels(self) -> Floats:
         pairs = zip(self.tables, self._per_table(self.kept), strict=True)
@@ -174,9 +179,24 @@ class Reader:
     def _varies(self, values: np.ndarray) -> Bools:
         """The rows whose value is not that of their query's first row."""
         groups, varies = self.grouping, np.zeros(len(values), bool)
-        own, first = values[groups.order], np.repeat(values[groups.first_rows], np.diff(groups.offsets))
+        own, first = (
+            values[groups.order],
+            np.repeat(values[groups.first_rows], np.diff(groups.offsets)),
+        )
         varies[groups.order] = (own != first) & ((own == own) | (first == first))
         return varies
+
+    def _ids_shared(self) -> bool | None:
+        groups = self.grouping
+        ids = self.texts(self.roles["query"]).take(groups.first_rows).dictionary_encode()
+        codes = cells.as_numpy(ids.indices)
+        first = np.unique(codes, return_index=True)[1][codes]
+        again = groups.parts != groups.parts[first]
+        if not again.any() or not all(table.has_ids for table in self.tables):
+            return False
+        if self.options.ids:
+            return self.options.ids == "shared"
+        return self._same_queries(groups.first_rows[first[again]], groups.first_rows[again])
 
     def _same_queries(self, earlier: Ints, later: Ints) -> bool | None:
         """Whether rows with one id in two files agree on the columns that describe a query."""
@@ -186,7 +206,11 @@ class Reader:
         agreed = []
         for name in set(self.first.columns) - set(self.roles.values()):
             codes = cells.as_numpy(self.texts(name).dictionary_encode().indices)
-            if follows.any() and not np.diff(codes)[follows].any() and codes.max() >= len(self.tables):
+            if (
+                follows.any()
+                and not np.diff(codes)[follows].any()
+                and codes.max() >= len(self.tables)
+            ):
                 agreed.append(bool((codes[earlier] == codes[later]).all()))
         return all(agreed) if agreed else None
 
@@ -250,14 +274,3 @@ class Reader:
             block = np.array([feature.values[rows] for feature in found.values()])
             matrix[start : start + 4096, slots] = block.T
         return matrix
-
-
-def describe_columns(data: Dataset) -> list[str]:
-    """What was chosen and what was left out, in a line each."""
-    lines = ["Columns: " + ", ".join(f"{role} is {name}" for role, name in data.roles.items())]
-    if data.categories:
-        lines.append(f"Categories: {listing(data.categories, 10)}")
-    if data.left_out:
-        reasons = (f"{name} ({why})" for name, why in data.left_out.items())
-        lines.append(f"Left out: {listing(reasons, 10)}")
-    return lines

@@ -78,7 +78,9 @@ class SvmlightTable(Table):
     def describe(self, name: str) -> str:
         return f"The {name}" if name in self.columns else f"Feature {name}"
 
-    def fill(self, matrix: Matrix, names: Sequence[str], places: Ints | None, release: bool) -> None:
+    def fill(
+        self, matrix: Matrix, names: Sequence[str], places: Ints | None, release: bool
+    ) -> None:
         """Copy each row to its place in `matrix` (-1: nowhere; None: in order)."""
         wanted, start = np.array([self.features[name] for name in names], np.int64), 0
         for block in self.blocks:
@@ -131,7 +133,9 @@ def name_features(tables: Sequence[SvmlightTable], deciding: Sequence[SvmlightTa
                 ("feature_names",),
             )
         given = dict(zip(indices.tolist(), given, strict=False))
-    features = {given.get(index, str(index)): index for index in sorted({*indices.tolist(), *given})}
+    features = {
+        given.get(index, str(index)): index for index in sorted({*indices.tolist(), *given})
+    }
     if len(features) < len({*indices.tolist(), *given}) or features.keys() & tables[0].columns:
         raise InputError("A name is taken already. Give each feature its own.", ("feature_names",))
     for table in tables:
@@ -215,7 +219,9 @@ def _parse(chunk: bytes, name: str) -> Block:
 
     # Read as offsets, the bounds cut the chunk into pieces, of which every second one is wanted.
     offsets = pa.py_buffer(np.append(bounds.ravel(), len(chunk)))
-    pieces = pa.Array.from_buffers(pa.large_binary(), bounds.size, [None, offsets, pa.py_buffer(chunk)])
+    pieces = pa.Array.from_buffers(
+        pa.large_binary(), bounds.size, [None, offsets, pa.py_buffer(chunk)]
+    )
     texts = [pieces.take(np.arange(first, bounds.size, 6)) for first in (0, 2, 4)]
     return Block(columns, columns[last_row >= 0], block, lines, np.diff(starts), line_count, texts)
 

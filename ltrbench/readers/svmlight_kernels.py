@@ -14,7 +14,7 @@ POWERS = 10.0 ** np.arange(64)
 ONE, TEN = np.uint64(1), np.uint64(10)
 compiled = njit(cache=True, nogil=True, error_model="numpy")
 # The helpers allocate nothing, and counting references to `text` would triple their time.
-inlined = njit(forceinline=True, error_model="numpy", _nrt=False)
+inlined = njit(forceinline=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
 
 
 @compiled
@@ -49,7 +49,7 @@ def scan(text: Bytes) -> tuple[Ints, Ints, Ints, NDArray[np.float32], Ints, int]
                 at, index, value, exact = _read_entry(text, at)
                 if not exact:
                     at = _token_end(text, start)
-                    odd.append((row, entry, np.int64(start), np.int64(at)))
+                    odd.append((row, entry, int(np.int64(start)), int(np.int64(at))))
                 indices[entry], values[entry] = index, value
                 entry += 1
                 at = _skip_blanks(text, at)
@@ -99,7 +99,7 @@ def _read_digits(text: Bytes, at: np.uint64, number: np.uint64) -> tuple[np.uint
     while ZERO <= text[at] < ZERO + 10:
         number = number * TEN + np.uint64(text[at] - ZERO)
         at += ONE
-    return at, number, np.int64(at - start)
+    return at, number, int(np.int64(at - start))
 
 
 @inlined
@@ -130,7 +130,7 @@ def _read_entry(text: Bytes, at: np.uint64) -> tuple[np.uint64, int, np.float32,
             at += ONE
         at, power, length = _read_digits(text, at, np.uint64(0))
         exact = exact and 0 < length <= 3
-        exponent += sign * np.int64(power & np.uint64(1023))
+        exponent += sign * int(np.int64(power & np.uint64(1023)))
     exact = exact and 0 < digits <= 19 and -60 < exponent < 19
     exact = exact and (text[at] <= SPACE or text[at] == HASH)
     scale = POWERS[np.uint64(min(abs(exponent), 63))]
@@ -138,7 +138,7 @@ def _read_entry(text: Bytes, at: np.uint64) -> tuple[np.uint64, int, np.float32,
     if digits > 15 or exponent < -22:
         # The double may be a few steps off, which matters only next to a float32 boundary.
         exact = exact and np.float32(value * (1 - 1e-14)) == np.float32(value * (1 + 1e-14))
-    return at, np.int64(index), np.float32(-value if negative else value), exact
+    return at, int(np.int64(index)), np.float32(-value if negative else value), exact
 
 
 @compiled
@@ -151,6 +151,6 @@ def scatter(
         for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
             slot = np.uint64(slots[entry])
             if last_row[slot] == row:
-                return last_row, np.int64(entry)
+                return last_row, int(np.int64(entry))
             last_row[slot], block[row, slot] = row, values[entry]
     return last_row, -1

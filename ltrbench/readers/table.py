@@ -81,7 +81,9 @@ class Table:
                 f"{self.place(row)}: The header is repeated here, as when files are joined. "
                 "Remove this line."
             )
-        raise self.error(row, name, f"holds {text!r:.60}, {problem}" if text else f"is empty, {problem}")
+        raise self.error(
+            row, name, f"holds {text!r:.60}, {problem}" if text else f"is empty, {problem}"
+        )
 
     def error(self, row: int, name: str, problem: str) -> InputError:
         return InputError(f"{self.place(row)}: {self.describe(name)} {problem}.")

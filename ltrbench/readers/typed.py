@@ -24,7 +24,9 @@ def read_parquet(path: Path, options: DataConfig) -> Table:
         check_size(str(path), file.metadata.num_rows, file.metadata.num_columns)
         return _table(str(path), file.read(), options)
     except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{path}: The Parquet file is damaged ({error}). Write it again.") from None
+        raise InputError(
+            f"{path}: The Parquet file is damaged ({error}). Write it again."
+        ) from None
 
 
 def read_json_lines(path: Path, options: DataConfig) -> Table:

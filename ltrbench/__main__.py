@@ -1,0 +1,3 @@
+from ltrbench.cli import main
+
+main()

@@ -1,0 +1,158 @@
+"""Score rankings that were made elsewhere."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ltrbench.api.load import DataLike, Location, Overrides, Request
+from ltrbench.api.saving import describe_data, finish, provenance
+from ltrbench.api.sides import metric_names
+from ltrbench.config import Config
+from ltrbench.config.experiment import check_model_name
+from ltrbench.dataset import Dataset
+from ltrbench.errors import InputError, counted, suggest
+from ltrbench.fingerprints import judgment_marks
+from ltrbench.readers.rankings import Scored, is_qrels, read_qrels, read_scores
+from ltrbench.readers.reader import Reader
+from ltrbench.results import Finding, ModelResult, Rankings, Run
+from ltrbench.runs.folder import check_destination
+
+Scores = Location | ArrayLike
+
+
+def evaluate(
+    data: DataLike,
+    *scores: Scores | Mapping[str, Scores],
+    metrics: str | Sequence[str] = (),
+    convention: str = "standard",
+    ascending: bool = False,
+    baseline: str | None = None,
+    out: Location | None = None,
+    overwrite: bool = False,
+    overrides: Overrides = (),
+    **columns: Any,
+) -> Run:
+    """Each of `scores` is a file, a column's name, an array in the data's row order, or a mapping
+    from names to those. With `out`, the result is saved as a run."""
+    started, folder = perf_counter(), Path(out) if out else None
+    request = Request.of({"convention": convention}, data, overrides, columns)
+    if names := metric_names(metrics):
+        request.source.values |= {
+            "metrics": names,
+            "primary": "ndcg@10" if "ndcg@10" in names else names[0],
+        }
+    config, sources = request.source.build(), _named(scores)
+    if baseline and baseline not in sources:
+        raise InputError(f"There is no ranking {baseline!r}. {suggest(baseline, sources)}")
+    if folder:
+        check_destination(folder, overwrite)
+    with request.source.blame():
+        judged, reader = _judgments(request, config)
+        marks, folds = judgment_marks(judged), np.ones(judged.n_queries, np.int64)
+        models, findings = [], list[Finding]()
+        for name, source in sources.items():
+            scored = _scores(source, judged.without_features(), reader)
+            ranked = (-scored.scores if ascending else scored.scores)[None]
+            rankings = Rankings(scored.data, folds, marks, (0,), ranked)
+            models.append(
+                ModelResult(name, "external", config.ruler, config.reported_metrics, rankings)
+            )
+            findings += _coverage(name, scored)
+        run = Run(
+            config.name or "eval",
+            config.ruler,
+            config.reported_metrics,
+            config.primary,
+            baseline or models[0].name,
+            tuple(models),
+            {},
+            describe_data(judged),
+            provenance(None, perf_counter() - started),
+            tuple(findings),
+        )
+        if not run.queries:
+            raise InputError(
+                "No query has a relevant row, so nothing can be scored. Check the labels."
+            )
+    return finish(run, folder, bool(folder), overwrite)
+
+
+def _judgments(request: Request, config: Config) -> tuple[Dataset, Reader | None]:
+    if isinstance(request.rows, Dataset):
+        return request.rows, None
+    files = config.data.files
+    if len(files) == 1 and files[0].is_file() and config.data.query is None and is_qrels(files[0]):
+        return read_qrels(files[0]), None
+    reader = Reader(config.data, request.rows)
+    # Features are not scored, but where rows have no ids they show which row has which label.
+    identity = dict.fromkeys(reader.first.names, False) if reader.sparse else {}
+    return reader.dataset(config.query_columns, identity), reader
+
+
+def _named(scores: Sequence[Scores | Mapping[str, Scores]]) -> dict[str, Scores]:
+    entries: list[tuple[str, Scores]] = []
+    for source in scores:
+        if isinstance(source, Mapping):
+            entries += source.items()
+        elif not isinstance(source, str | os.PathLike):
+            entries.append((str(getattr(source, "name", None) or "scores"), source))
+        elif Path(source).exists():
+            entries.append((re.sub(r"[:\[\]]", "_", Path(source).stem), source))
+        elif "=" in (text := str(source)):
+            entries.append((text.partition("=")[0], text.partition("=")[2]))
+        else:
+            entries.append((re.sub(r"[:\[\]]", "_", text), source))
+    if not entries:
+        raise InputError("Give at least one ranking: a file of scores, or a column's name.")
+    named: dict[str, Scores] = {}
+    for stem, source in entries:
+        check_model_name(stem)
+        free = (
+            name
+            for name in (stem, *(f"{stem}-{n + 2}" for n in range(len(entries))))
+            if name not in named
+        )
+        named[next(free)] = source
+    return named
+
+
+def _scores(source: Scores, judged: Dataset, reader: Reader | None) -> Scored:
+    if not isinstance(source, str | os.PathLike):
+        values = np.asarray(source, np.float64)
+        if values.shape != (judged.n_rows,) or np.isnan(values).any():
+            raise InputError(f"Give {judged.n_rows:,} scores, one per row, none of them NaN.")
+        return Scored(judged, values if judged.source_rows is None else values[judged.source_rows])
+    if Path(source).is_file():
+        return read_scores(Path(source), judged)
+    if reader is None or re.search(r"[/\\]", str(source)):
+        raise InputError(f"{source}: There is no such file. Check the path.")
+    try:
+        column = reader.first.find(str(source))
+    except InputError as error:
+        raise InputError(f"{source} is not a file of scores, nor a column of {error}") from None
+    values = reader.numbers(column)
+    reader.refuse(
+        np.isnan(values) & reader.kept, column, "so the row cannot be ranked. Give it a score"
+    )
+    return Scored(judged, values[judged.source_rows])
+
+
+def _coverage(name: str, scored: Scored) -> Iterator[Finding]:
+    if scored.unanswered:
+        yield Finding(
+            "unanswered_queries",
+            f"{name} returns nothing for {counted(scored.unanswered, 'judged query')}, scored as "
+            "0.",
+        )
+    if scored.unjudged:
+        yield Finding(
+            "unjudged_queries",
+            f"{name} ranks {counted(scored.unjudged, 'query')} with no judgments, left out.",
+            "note",
+        )

@@ -1,0 +1,95 @@
+"""The last steps of `run` and `eval`: the comparison, the record and the folder."""
+
+import platform
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import ltrbench
+from ltrbench.api.compare import compare
+from ltrbench.backends.registry import library_version
+from ltrbench.dataset import Dataset
+from ltrbench.report import documents, summary
+from ltrbench.results import Run
+from ltrbench.runs import folder
+from ltrbench.runs.models import Rankers, write_rankers
+from ltrbench.runs.tables import ValidValues
+from ltrbench.splits import Fold
+
+LIBRARIES = ("lightgbm", "xgboost", "catboost", "numpy", "numba")
+
+
+def describe_data(data: Dataset, folds: Sequence[Fold] = ()) -> dict[str, Any]:
+    return {
+        "rows": data.n_rows,
+        "queries": data.n_queries,
+        "features": list(data.feature_names),
+        "roles": dict(data.roles),
+        "left_out": dict(data.left_out),
+        "fingerprint": data.digest(),
+        "folds": [
+            {
+                side: {"queries": len(queries), "fingerprint": data.digest(queries)}
+                for side, queries in {
+                    "train": fold.train,
+                    "valid": fold.valid,
+                    "test": fold.test,
+                }.items()
+            }
+            for fold in folds
+        ],
+    }
+
+
+def provenance(config: Path | None, seconds: float) -> dict[str, Any]:
+    versions = {"ltrbench": ltrbench.__version__, "python": platform.python_version()}
+    return {
+        "created": datetime.now().astimezone().isoformat(timespec="seconds"),
+        "seconds": round(seconds, 3),
+        "platform": f"{platform.system()} {platform.machine()}",
+        "versions": versions | {name: v for name in LIBRARIES if (v := library_version(name))},
+        "git_commit": _git_commit(config.parent if config else Path()),
+    }
+
+
+def _git_commit(directory: Path) -> str | None:
+    with suppress(OSError, subprocess.SubprocessError):
+        command = ["git", "rev-parse", "HEAD"]
+        return subprocess.check_output(
+            command, cwd=directory, stderr=subprocess.DEVNULL, text=True
+        ).strip()
+    return None
+
+
+def finish(
+    run: Run,
+    out: Path | None,
+    save: bool,
+    overwrite: bool,
+    rankers: Rankers | None = None,
+    valid: ValidValues | None = None,
+) -> Run:
+    if run.model(run.baseline).rankings and sum(bool(m.rankings) for m in run.models) > 1:
+        run = replace(run, comparison=compare(run))
+    if not save:
+        return run
+    run = replace(run, path=folder.destination(out, run.name))
+    assert run.path is not None
+    try:
+        with folder.appearing_whole(run.path, overwrite) as scratch:
+            folder.write_run(run, scratch, valid or {})
+            write_rankers(run, scratch, rankers or {})
+            (scratch / "summary.csv").write_text(summary.to_csv(run), "utf-8")
+            (scratch / "summary.md").write_text(
+                documents.to_markdown(summary.document(run)), "utf-8"
+            )
+    except BaseException:
+        with suppress(OSError):
+            if out is None:
+                run.path.rmdir()
+        raise
+    return run

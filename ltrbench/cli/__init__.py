@@ -1,0 +1,76 @@
+"""One short module per command: parse, call, render.
+
+Commands import the layers below inside their bodies, so that `--help` loads no numeric library.
+"""
+
+import os
+import signal
+import sys
+import traceback
+from typing import Annotated, NoReturn
+
+import typer
+
+import ltrbench
+from ltrbench.cli import cache, compare, evaluate, gate, init, inspect, run
+from ltrbench.errors import Exit, InputError
+
+app = typer.Typer(
+    help="Compare learning-to-rank experiments, and stop a worse ranker in CI.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+app.command("run")(run.run)
+app.command("compare")(compare.compare)
+app.command("gate")(gate.gate)
+app.command("eval")(evaluate.evaluate)
+app.command("inspect")(inspect.inspect)
+app.command("init")(init.init)
+app.command("cache")(cache.cache)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"ltrbench {ltrbench.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    # A cancelled CI job then cleans up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+def main() -> None:
+    """No error may end in Python's own exit code 1, which here means a regression."""
+    try:
+        app(prog_name="ltrbench")
+    except InputError as error:
+        _fail(str(error), Exit.BAD_INPUT)
+    except KeyboardInterrupt:
+        sys.exit(Exit.INTERRUPTED)
+    except Exception as error:
+        if isinstance(error, OSError) and error.filename:
+            _fail(
+                f"{error.filename2 or error.filename}: {error.strerror}. Check the path.",
+                Exit.BAD_INPUT,
+            )
+        if os.environ.get("LTRBENCH_DEBUG"):
+            traceback.print_exc()
+        advice = "Set LTRBENCH_DEBUG=1 to see where."
+        _fail(f"ltrbench itself failed: {type(error).__name__}: {error}. {advice}", Exit.FAILED)
+
+
+def _fail(message: str, code: Exit) -> NoReturn:
+    from ltrbench.report.documents import printable
+
+    print("Error: " + "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    sys.exit(code)

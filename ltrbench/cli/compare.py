@@ -1,0 +1,57 @@
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ltrbench.cli import options as o
+
+
+class Test(StrEnum):
+    t = "t"
+    randomization = "randomization"
+    wilcoxon = "wilcoxon"
+
+
+def compare(
+    runs: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[RUN]...",
+            help="Run folders; RUN:MODEL picks a model. [default: the newest run]",
+        ),
+    ] = None,
+    baseline: Annotated[
+        str | None, Option(metavar="NAME", help="The model to compare with.")
+    ] = None,
+    metric: Annotated[
+        list[str] | None,
+        Option(metavar="M", help="A metric, or all. Repeatable. [default: the primary]"),
+    ] = None,
+    convention: o.Convention = None,
+    margin: Annotated[
+        float, Option(metavar="X", help="Differences within this are equivalent.")
+    ] = 0.01,
+    stat_test: Annotated[Test, Option(help="The test that gives p.")] = Test.t,
+    common: Annotated[
+        bool, Option("--common", help="Use only the shared queries whose labels agree.")
+    ] = False,
+    form: o.PaperFormatOption = o.PaperFormat.table,
+) -> None:
+    """Say whether differences between models or runs are more than luck."""
+    from ltrbench.api import compare as api
+    from ltrbench.cli.output import emit
+    from ltrbench.report import comparison, latex
+
+    result = api.compare(
+        *runs or (),
+        baseline=baseline,
+        metrics=metric or ("all" if form == "latex" else ()),
+        convention=convention,
+        margin=margin,
+        test=stat_test.value,
+        common=common,
+    )
+    if form == "latex":
+        print(latex.to_latex(result), end="")
+    else:
+        emit(result, comparison, form)

@@ -1,0 +1,131 @@
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from ltrbench.cli import options as o
+from ltrbench.errors import InputError
+
+if TYPE_CHECKING:
+    from ltrbench.results import GateResult
+
+
+def gate(
+    candidate: Annotated[
+        str, Argument(metavar="CONFIG_OR_RUN", help="A config to train, or a run.")
+    ],
+    baseline: Annotated[
+        str,
+        Option(
+            metavar="FILE_RUN_OR_CONFIG", help="A baseline file, a run, or a config to retrain."
+        ),
+    ],
+    accept: Annotated[bool, Option("--accept", help="Write the baseline file.")] = False,
+    margin: Annotated[
+        list[str] | None,
+        Option(
+            metavar="[M=]X",
+            help="The loss to tolerate, for all metrics or for one. [default: 0.01]",
+        ),
+    ] = None,
+    metric: Annotated[
+        list[str] | None,
+        Option(metavar="M[=X]", help="A metric to check. Repeatable. [default: the primary]"),
+    ] = None,
+    model: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A model to check. Repeatable. [default: the baseline's]"),
+    ] = None,
+    floor: Annotated[
+        list[str] | None, Option("--min", metavar="M=X", help="An absolute floor. Repeatable.")
+    ] = None,
+    allow_inconclusive: Annotated[
+        bool, Option("--allow-inconclusive", help="Exit 0 when inconclusive.")
+    ] = False,
+    junit: Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Also save the trained candidate's run.")
+    ] = None,
+    settings: o.Settings = None,
+    jobs: o.Jobs = None,
+    cluster: o.Cluster = None,
+    no_cache: o.NoCache = False,
+    form: o.FormatOption = o.Format.table,
+) -> None:
+    """Fail a CI job if the ranker got worse.
+
+    Exits 0 on a pass, 1 on a regression, 2 if not comparable, 3 if a trial failed and 4 if
+    inconclusive.
+    """
+    from ltrbench.api import gate as api
+    from ltrbench.api.run import Resources
+    from ltrbench.api.sides import metric_names
+    from ltrbench.cli.output import emit, tell
+    from ltrbench.cli.progress import Display
+    from ltrbench.report import comparison
+    from ltrbench.results import GateResult
+
+    try:
+        metrics = metric_names([text.partition("=")[0] for text in metric or ()])
+        margins = _margins(margin or [], metrics) | _numbers([m for m in metric or () if "=" in m])
+        usual = margins.pop("", api.Rules.margin)
+        floors = _numbers(floor or [])
+        if "" in floors:
+            raise InputError("A floor names its metric, as in --min ndcg@10=0.65.")
+        rules = api.Rules(
+            model or (),
+            metrics,
+            usual,
+            api.by_metric(margins),
+            api.by_metric(floors),
+            allow_inconclusive,
+        )
+        with Display() as display:
+            resources = Resources(jobs, cluster, not no_cache, display)
+            result = api.run_gate(
+                candidate, baseline, rules, accept, resources, settings or (), out
+            )
+    except InputError as error:
+        # A report left by an earlier job must not stand for this one.
+        _tell_ci(GateResult(convention="", verdict="not_comparable", message=str(error)), junit)
+        raise
+    _tell_ci(result, junit)
+    emit(result, comparison, form)
+    if form in ("json", "csv"):
+        for line in [*result.notes, *([] if result.passed else [result.message])]:
+            tell(line)
+    raise Exit(result.exit_code)
+
+
+def _numbers(texts: list[str]) -> dict[str, float]:
+    """`METRIC=X` by metric; a bare `X` goes under the empty name."""
+    try:
+        return {text.rpartition("=")[0]: float(text.rpartition("=")[2]) for text in texts}
+    except ValueError:
+        raise InputError(
+            f"{' '.join(texts)}: Give a number, or METRIC=number as in ndcg@10=0.01."
+        ) from None
+
+
+def _margins(texts: list[str], metrics: list[str]) -> dict[str, float]:
+    bare = [text for text in texts if "=" not in text]
+    if len(bare) > 1:
+        if len(bare) != len(metrics):
+            raise InputError("Give one --margin, or one for each --metric, or write METRIC=X.")
+        texts = [t for t in texts if "=" in t] + [
+            f"{m}={x}" for m, x in zip(metrics, bare, strict=True)
+        ]
+    return _numbers(texts)
+
+
+def _tell_ci(result: "GateResult", junit: Path | None) -> None:
+    from ltrbench.report import comparison, documents
+    from ltrbench.report.junit import to_junit
+    from ltrbench.runs.files import write_text
+
+    if junit:
+        write_text(junit, to_junit(result))
+    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with Path(summary).open("a", encoding="utf-8") as file:
+            file.write("\n" + documents.to_markdown(comparison.document(result)))

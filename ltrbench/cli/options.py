@@ -1,0 +1,71 @@
+"""Options that several commands share."""
+
+from enum import StrEnum
+from typing import Annotated, Any
+
+from typer import Option
+
+
+class Format(StrEnum):
+    table = "table"
+    json = "json"
+    markdown = "markdown"
+    csv = "csv"
+
+
+class PaperFormat(StrEnum):
+    table = "table"
+    json = "json"
+    markdown = "markdown"
+    csv = "csv"
+    latex = "latex"
+
+
+def _column(what: str) -> Any:
+    return Option(metavar="COLUMN", help=f"The column with {what}: a name, or a position from 0.")
+
+
+Query = Annotated[str | None, _column("the query id")]
+Label = Annotated[str | None, _column("the label")]
+DocId = Annotated[str | None, _column("the document id")]
+Position = Annotated[str | None, _column("the position shown")]
+Ignore = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="A column to leave out. Repeatable.")
+]
+FormatOption = Annotated[Format, Option("--format", help="How to write the result.")]
+PaperFormatOption = Annotated[PaperFormat, Option("--format", help="How to write the result.")]
+Settings = Annotated[
+    list[str] | None,
+    Option(
+        "--set", metavar="KEY=VALUE", help="Set a config key, such as split.folds=10. Repeatable."
+    ),
+]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace what is there.")]
+Jobs = Annotated[
+    int | None, Option(min=1, metavar="N", help="Trials side by side. [default: to suit the data]")
+]
+Cluster = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Train on this Dask scheduler's workers.")
+]
+NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor write the cache.")]
+Convention = Annotated[
+    str | None,
+    Option(metavar="NAME", help="standard, lightgbm, xgboost, sklearn, trec, ranklib or letor."),
+]
+
+
+def columns(
+    query: str | None,
+    label: str | None,
+    doc_id: str | None,
+    position: str | None,
+    ignore: list[str] | None,
+) -> dict[str, Any]:
+    """The column options, as keys of the `data` section."""
+    return {
+        "query": query,
+        "label": label,
+        "doc_id": doc_id,
+        "position": position,
+        "ignore": ignore,
+    }

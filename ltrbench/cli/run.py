@@ -1,0 +1,75 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from ltrbench import errors
+from ltrbench.cli import options as o
+
+if TYPE_CHECKING:
+    from ltrbench.results import Run
+
+
+def run(
+    source: Annotated[
+        Path,
+        Argument(
+            metavar="CONFIG_OR_DATA", help="A .yaml config, or data for the built-in line-up."
+        ),
+    ],
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The run folder. [default: under results/]")
+    ] = None,
+    overwrite: o.Overwrite = False,
+    settings: o.Settings = None,
+    jobs: o.Jobs = None,
+    cluster: o.Cluster = None,
+    no_cache: o.NoCache = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Check the config and list its trials.")
+    ] = False,
+    query: o.Query = None,
+    label: o.Label = None,
+    doc_id: o.DocId = None,
+    position: o.Position = None,
+    ignore: o.Ignore = None,
+    form: o.PaperFormatOption = o.PaperFormat.table,
+) -> None:
+    """Train and score every model, and write a run folder."""
+    from ltrbench.api import run as api
+    from ltrbench.api.load import Request
+    from ltrbench.cli.output import emit
+    from ltrbench.cli.progress import Display, Listing
+    from ltrbench.report import trials
+
+    request = Request.of(
+        source, None, settings or (), o.columns(query, label, doc_id, position, ignore)
+    )
+    if dry_run:
+        api.dry_run(request, api.Resources(cache=not no_cache, progress=(listing := Listing())))
+        emit(listing.trials, trials, "table" if form == "latex" else form)
+        return
+    with Display() as display:
+        resources = api.Resources(jobs, cluster, not no_cache, display)
+        result = api.run_request(request, resources, out, overwrite=overwrite)
+    show_run(result, form)
+
+
+def show_run(result: "Run", form: str) -> None:
+    from ltrbench.api.compare import compare
+    from ltrbench.cli.output import emit, tell
+    from ltrbench.report import latex, summary
+
+    if form != "latex":
+        emit(result, summary, form)
+    elif scored := [model.name for model in result.models if model.rankings]:
+        baseline = result.baseline if result.baseline in scored else scored[0]
+        print(latex.to_latex(compare(result, baseline=baseline, metrics="all")), end="")
+    if form not in ("table", "markdown"):
+        for warning in summary.warnings(result):
+            tell(f"Warning: {warning}")
+    if result.path:
+        tell(f"Wrote {result.path}")
+    if result.failures:
+        tell(f"Error: a trial failed for {errors.listing(result.failures)}.")
+        raise Exit(errors.Exit.FAILED)

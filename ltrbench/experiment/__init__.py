@@ -1,0 +1,1 @@
+"""Strategies ask for trials; the scheduler answers them from the cache or from an executor."""

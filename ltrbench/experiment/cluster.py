@@ -1,0 +1,73 @@
+"""Tasks on a Dask cluster, with no shared file system."""
+
+import threading
+from concurrent.futures import Future
+
+from ltrbench.backends.registry import BUILT_IN, library_version
+from ltrbench.dataset import Dataset
+from ltrbench.errors import InputError, require
+from ltrbench.experiment.executors import Executor
+from ltrbench.experiment.tasks import Task
+from ltrbench.runs.cache import key_of
+from ltrbench.runs.records import Record
+
+WAIT_SECONDS = 15
+_one_at_a_time = threading.Lock()
+
+
+class Cluster(Executor):
+    def __init__(self, address: str, data: Dataset, backends: set[str]) -> None:
+        distributed = require("distributed", "cluster")
+        try:
+            self._client = distributed.Client(address, timeout=WAIT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"No Dask scheduler answers at {address} ({error}). Start one with "
+                "`dask scheduler`, and give its address."
+            ) from None
+        try:
+            self._check_workers(address, sorted(backends & BUILT_IN.keys()))
+        except BaseException:
+            self._client.close()
+            raise
+        self._data, self._sent = data, None
+        self._executor = self._client.get_executor(pure=False)
+
+    def submit(self, task: Task) -> Future[Record]:
+        if self._sent is None:
+            (self._sent,) = self._client.scatter([self._data], broadcast=True, hash=False)
+        return self._executor.submit(_attempt, task, self._sent)
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _check_workers(self, address: str, libraries: list[str]) -> None:
+        """Other versions would give other figures, and put them in this machine's cache."""
+        try:
+            self._client.wait_for_workers(1, timeout=WAIT_SECONDS)
+        except TimeoutError:
+            raise InputError(f"{address} has no worker. Start one: dask worker {address}") from None
+        ours = _versions(libraries)
+        try:
+            found = self._client.run(_versions, libraries)
+        except ImportError:
+            found = {address: {}}
+        for worker, theirs in found.items():
+            if other := [name for name in ours if theirs.get(name) != ours[name]]:
+                raise InputError(
+                    f"The worker at {worker} lacks this machine's version of "
+                    f"{' and '.join(other)}. "
+                    "Install the same versions everywhere."
+                )
+
+
+def _versions(libraries: list[str]) -> dict[str, str | None]:
+    return {"ltrbench": key_of()} | {name: library_version(name) for name in [*libraries, "numpy"]}
+
+
+def _attempt(task: Task, data: Dataset) -> Record:
+    from distributed import get_worker
+
+    # LightGBM's table of gains is shared by a process, so a worker's threads share one fit.
+    with _one_at_a_time:
+        return task.attempt(data, get_worker().state.nthreads)

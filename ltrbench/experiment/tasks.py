@@ -1,0 +1,184 @@
+"""The pure functions that are cached and sent to workers. Only these call the libraries."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ltrbench.backends import Facts, Job, Setting
+from ltrbench.backends.ranker import Member, Ranker
+from ltrbench.backends.registry import backend_version, get_backend
+from ltrbench.backends.transform import FeatureTransform
+from ltrbench.config import ModelConfig
+from ltrbench.dataset import Dataset, Floats, Ints
+from ltrbench.errors import InputError
+from ltrbench.metrics import Ruler
+from ltrbench.objectives import Loss
+from ltrbench.runs.cache import key_of
+from ltrbench.runs.records import Record
+
+CHECKED_QUERIES = 8
+_HANDLED_ABOVE = {"backend", "features", "sweep", "tune"}
+
+
+class Task(ABC):
+    @abstractmethod
+    def key(self, data: Dataset) -> str: ...
+
+    @abstractmethod
+    def run(self, data: Dataset, threads: int) -> Record: ...
+
+    @property
+    def affinity(self) -> object:
+        """Tasks with the same affinity, other than None, are quicker in the same process."""
+        return None
+
+    def attempt(self, data: Dataset, threads: int) -> Record:
+        try:
+            return self.run(data, threads)
+        except InputError as error:
+            return {"failure": str(error), "key": error.key}
+        except Exception as error:
+            reason = " ".join(str(error).split("Stack trace")[0].split())[:500]
+            return {"failure": f"{type(error).__name__}: {reason}"}
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """All that a model may learn from, and how it is judged meanwhile. No test query is in it."""
+
+    train: Ints
+    valid: Ints
+    features: tuple[str, ...]
+    ruler: Ruler
+    metric: str
+
+    def identity(self, data: Dataset) -> list[object]:
+        return [
+            data.digest(self.train),
+            data.digest(self.valid),
+            self.features,
+            self.ruler,
+            self.metric,
+        ]
+
+    def job(self, data: Dataset, setting: Setting, seed: int, threads: int) -> Job:
+        transform = FeatureTransform.fit(data, self.features, self.train)
+        return Job(
+            setting, seed, threads, self.ruler, self.metric, transform, data, self.train, self.valid
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Resolve(Task):
+    """A model's config, checked and turned into a `Setting`."""
+
+    model: ModelConfig
+    lesson: Lesson
+    probe: bool = False
+
+    def key(self, data: Dataset) -> str:
+        given = self.model.model_dump(exclude_unset=True)
+        version = backend_version(self.model.backend)
+        return key_of("setting", given, version, self.lesson.identity(data), self.probe)
+
+    def run(self, data: Dataset, threads: int) -> Record:
+        model, lesson, backend = self.model, self.lesson, get_backend(self.model.backend)
+        for key in sorted(model.model_fields_set - backend.keys - _HANDLED_ABOVE):
+            if getattr(model, key) not in (None, False, {}, "cpu"):
+                raise InputError(
+                    f"The {model.backend} backend would ignore this. Remove it.", (key,)
+                )
+        train = data.without_features().take(lesson.train)
+        categorical = tuple(name for name in lesson.features if name in data.categories)
+        setting = backend.resolve(model, Facts(train, lesson.features, categorical, lesson.ruler))
+        if self.probe:
+            grades = np.maximum.reduceat(train.labels, train.offsets[:-1])
+            few = lesson.train[np.argsort(-grades, kind="stable")[:CHECKED_QUERIES]]
+            sample = replace(lesson, train=few, valid=few[:0])
+            backend.check(sample.job(data, replace(setting, rounds=1), 0, 1))
+        return asdict(setting)
+
+    @staticmethod
+    def setting(record: Record) -> Setting:
+        values = {key: value for key, value in record.items() if key != "cached"}
+        return replace(Setting(**values), loss=record["loss"] and Loss(**record["loss"]))
+
+
+@dataclass(frozen=True, eq=False)
+class Trial(Task):
+    """One backend, setting and seed. It gives a ranker for each limit on the rounds."""
+
+    setting: Setting
+    seed: int
+    lesson: Lesson
+    limits: tuple[int, ...]
+    hopeless_below: Mapping[int, float] = field(default_factory=dict)
+    label: str = ""
+
+    def key(self, data: Dataset) -> str:
+        setting = self.setting
+        same = asdict(replace(setting, params=setting.params | setting.same_as))
+        rule = self.limits, dict(self.hopeless_below), self.seed if setting.random else None
+        return key_of(
+            "trial", same, rule, backend_version(setting.backend), self.lesson.identity(data)
+        )
+
+    @property
+    def affinity(self) -> object:
+        return self.setting.backend, hash(self.lesson.train.tobytes()), self.lesson.features
+
+    def run(self, data: Dataset, threads: int) -> Record:
+        backend = get_backend(self.setting.backend)
+        job = self.lesson.job(data, self.setting, self.seed, threads)
+        job.hopeless_below = self.hopeless_below
+        snapshot = backend.fit(job)
+        seconds = job.seconds
+        fits: list[dict[str, Any]] = []
+        for limit in self.limits:
+            best = job.best_round(limit)
+            ranker = Ranker(job.transform, (Member(self.setting.backend, snapshot(best)),))
+            if job.kept_scores and job.kept_scores[0] == best:
+                scores = job.kept_scores[1]
+            else:
+                scores = _score(ranker, data, self.lesson.valid, threads)
+            fits.append(
+                {
+                    "ranker": ranker.to_dict(),
+                    "best_round": best,
+                    "valid_scores": _finite(scores),
+                    "valid": job.validate(scores) if len(scores) else None,
+                    "seconds": job.clock[limit - 1] if 0 < limit < len(job.clock) else seconds,
+                }
+            )
+        curve = [round(value, 6) for value in job.curve]
+        return {"fits": fits, "curve": curve, "pruned": job.pruned, "threads": threads}
+
+
+@dataclass(frozen=True, eq=False)
+class Scoring(Task):
+    ranker: Ranker
+    queries: Ints
+
+    def key(self, data: Dataset) -> str:
+        versions = [backend_version(member.backend) for member in self.ranker.members]
+        return key_of("scores", self.ranker.digest, versions, data.digest(self.queries))
+
+    def run(self, data: Dataset, threads: int) -> Record:
+        return {"scores": _score(self.ranker, data, self.queries, threads)}
+
+
+def _score(ranker: Ranker, data: Dataset, queries: Ints, threads: int) -> Floats:
+    if not len(queries):
+        return np.empty(0)
+    # Blank labels: a scorer has no use for them, and a plug-in must not be able to peek.
+    rows = data.take(queries)
+    return _finite(ranker.score(replace(rows, labels=np.full(rows.n_rows, np.nan)), threads))
+
+
+def _finite(scores: Floats) -> Floats:
+    if not np.isfinite(scores).all():
+        raise ArithmeticError("The model gives scores that are NaN or infinite")
+    return scores

@@ -1,0 +1,85 @@
+"""Columns that give the label away.
+
+A high AUC does not tell a leak from a good feature. What does is the share of relevant rows that
+one threshold, one set of categories, or missingness isolates at 99% precision.
+"""
+
+from collections.abc import Collection, Iterator
+
+import numpy as np
+
+from ltrbench.dataset import Bools, Dataset
+from ltrbench.results import Finding
+
+PRECISION = 0.99
+STOP_SHARE, WARN_SHARE = 0.55, 0.3
+QUERIES_TO_STOP = 50
+SAMPLE_ROWS = 20_000
+FEWEST_ROWS = 20
+
+
+def find_leaks(data: Dataset, suspects: Collection[str]) -> Iterator[Finding]:
+    worst: dict[str, Finding] = {}
+    for level, cut in enumerate(_cuts(data.labels)):
+        relevant = data.labels >= cut
+        sides = [np.flatnonzero(relevant), np.flatnonzero(~relevant)]
+        samples = [side[:: len(side) // SAMPLE_ROWS + 1] for side in sides]
+        # Each sampled irrelevant row stands for this many, relative to a relevant one.
+        weight = (len(sides[1]) / len(samples[1])) / (len(sides[0]) / len(samples[0]))
+        hits, misses = (data.features[sample].T.copy() for sample in samples)
+        for column, name in enumerate(data.feature_names):
+            if name in suspects and name not in worst:
+                share, how = _isolated(
+                    hits[column], misses[column], weight, name in data.categories
+                )
+                if share >= (STOP_SHARE if level else WARN_SHARE):
+                    certain = (
+                        not level and share >= STOP_SHARE and data.n_queries >= QUERIES_TO_STOP
+                    )
+                    worst[name] = _finding(name, how, share, cut, certain)
+    yield from worst.values()
+
+
+def _cuts(labels: np.ndarray) -> list[float]:
+    """The lowest label that sets rows apart from most others, and the top label."""
+    grades, counts = np.unique(labels, return_counts=True)
+    at_least = np.cumsum(counts[::-1])[::-1]
+    usable = grades[(at_least <= 0.8 * len(labels)) & (at_least >= FEWEST_ROWS)]
+    return list(dict.fromkeys([*usable[:1], *usable[-1:]]))
+
+
+def _isolated(
+    hits: np.ndarray, misses: np.ndarray, weight: float, categorical: bool
+) -> tuple[float, str]:
+    def precise(found: np.ndarray, wrong: np.ndarray) -> Bools:
+        return (found >= PRECISION * (found + weight * wrong)) & (found >= FEWEST_ROWS / 2)
+
+    def share(found: np.ndarray, wrong: np.ndarray) -> float:
+        return float(found[precise(found, wrong)].max(initial=0)) / total
+
+    total, others = len(hits), len(misses)
+    hits, misses = np.sort(hits[~np.isnan(hits)]), np.sort(misses[~np.isnan(misses)])
+    by_gaps = share(
+        np.array([len(hits), total - len(hits)]), np.array([len(misses), others - len(misses)])
+    )
+    steps = hits[:: len(hits) // 200 + 1] if not categorical else np.unique(hits)
+    below, up_to = (
+        [np.searchsorted(v, steps, side) for v in (hits, misses)] for side in ("left", "right")
+    )
+    if categorical:
+        found, wrong = up_to[0] - below[0], up_to[1] - below[1]
+        by_value = float(found[precise(found, wrong)].sum()) / total
+    else:
+        by_value = max(share(len(hits) - below[0], len(misses) - below[1]), share(*up_to))
+    return (by_gaps, "Where it is missing") if by_gaps >= by_value else (by_value, "Its value")
+
+
+def _finding(name: str, how: str, share: float, cut: float, certain: bool) -> Finding:
+    return Finding(
+        "label_leak",
+        f"{name!r} {'all but gives' if certain else 'may give'} the label away. {how} alone "
+        f"picks out {share:.0%} of the rows labelled {cut:g} or more, at 99% precision. If it is "
+        f"not known at ranking time, add it to data.ignore (--ignore); if it is, to data.trust.",
+        "stop" if certain else "warning",
+        name,
+    )

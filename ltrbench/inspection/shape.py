@@ -1,0 +1,116 @@
+"""Findings about the labels, the lists and the features, one at a time."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ltrbench.dataset import Dataset, hash_spans
+from ltrbench.errors import counted, listing
+from ltrbench.metrics import Ruler
+from ltrbench.results import Finding
+from ltrbench.splits import Fold
+
+TYPICAL_SPREAD = 0.11
+"""The standard deviation of per-query NDCG@10 differences between good rankers on MQ2008."""
+ENOUGH_QUERIES = 200
+
+
+def label_findings(data: Dataset, ruler: Ruler) -> Iterator[Finding]:
+    top, grades = data.labels.max(), len(np.unique(data.labels))
+    if ruler.gain is None and ruler.rules.gain == "exponential" and top > 31:
+        yield Finding(
+            "large_labels",
+            f"Labels reach {top:g}, so under the gain 2^label − 1 only each query's top label "
+            "counts. For amounts such as prices, set gain: linear (--set gain=linear), or turn "
+            "them into grades; to keep this gain, set gain: exponential.",
+            "stop" if top > 100 or grades > 64 else "warning",
+            data.roles.get("label"),
+        )
+    starts = data.offsets[:-1]
+    high, low = (f.reduceat(data.labels, starts) for f in (np.maximum, np.minimum))
+    if not (mixed := high > low).any():
+        yield Finding(
+            "one_grade",
+            "No query has rows with different labels, so there is no order to learn. Check the "
+            "query and label columns.",
+            "stop",
+        )
+        return
+    if empty := int((high == 0).sum()):
+        fate = "left out of" if ruler.rules.empty is None else "the same for every model in"
+        message = (
+            f"Nothing is relevant in {empty:,} of {data.n_queries:,} queries, which are {fate} "
+            "the means."
+        )
+        yield Finding("no_relevant", message, "note")
+    if level := int((~mixed & (high > 0)).sum()):
+        message = f"In {counted(level, 'query')} all rows have one grade, so any order is perfect."
+        yield Finding("one_grade", message, "warning" if level > data.n_queries / 4 else "note")
+
+    steps = np.diff(data.labels, prepend=0)
+    steps[starts] = 0
+    for direction, against in (("best", steps > 0), ("worst", steps < 0)):
+        if mixed.sum() >= 8 and (~np.logical_or.reduceat(against, starts))[mixed].mean() >= 0.9:
+            risk = "ties are averaged, so no model gains from it"
+            if ruler.rules.ties == "file order":
+                risk = "ties follow file order under this convention, which distorts the figures"
+            yield Finding(
+                "sorted_by_label", f"Rows are sorted by label, {direction} first; {risk}."
+            )
+
+
+def split_findings(data: Dataset, folds: Sequence[Fold], randomised: bool) -> Iterator[Finding]:
+    useful = np.maximum.reduceat(data.labels, data.offsets[:-1]) > 0
+    tested = sum(int(useful[fold.test].sum()) for fold in folds)
+    if not tested:
+        message = "No test query has a relevant row. Add queries, or change the split."
+        yield Finding("few_queries", message, "stop")
+    elif tested < ENOUGH_QUERIES:
+        yield Finding(
+            "few_queries",
+            f"With {counted(tested, 'scorable test query')}, too few for small gains, only a "
+            f"difference above about {1.96 * TYPICAL_SPREAD / tested**0.5:.2f} NDCG will show.",
+        )
+    if blind := [f.number for f in folds if len(f.valid) and not useful[f.valid].any()]:
+        yield Finding(
+            "no_validation",
+            f"No validation query of fold {listing(blind)} has a relevant row, so nothing stops "
+            "early there and a sweep takes its first point.",
+        )
+    if data.positions is not None and not randomised:
+        yield Finding(
+            "position_bias",
+            "If the labels are clicks, they flatter the order that was shown, and models that "
+            "resemble it. Test on randomised traffic (split.test_where) to be sure.",
+            "note",
+            data.roles.get("position"),
+        )
+
+
+def feature_findings(data: Dataset) -> Iterator[Finding]:
+    bits, names = data.features.view(np.uint32), data.feature_names
+    within, between = np.zeros((2, len(names)), bool)
+    follows = np.diff(data.row_queries) == 0
+    for start in range(0, data.n_rows - 1, 4096):
+        if within.all():
+            break
+        block = bits[start : start + 4097]
+        changes = block[1:] != block[:-1]
+        within |= changes[follows[start : start + 4096]].any(axis=0)
+        between |= changes.any(axis=0)
+
+    sample = bits[:: data.n_rows // 5_000 + 1].T
+    alike: dict[int, list[int]] = {}
+    for column, digest in enumerate(hash_spans(sample, np.arange(len(names) + 1)).tolist()):
+        name, earlier = names[column], alike.setdefault(digest, [])
+        if not between[column]:
+            yield Finding("constant_feature", f"{name!r} is constant.", "note", name)
+        elif twins := [c for c in earlier if np.array_equal(bits[:, c], bits[:, column])]:
+            yield Finding(
+                "duplicate_feature", f"{name!r} duplicates {names[twins[0]]!r}.", "note", name
+            )
+        else:
+            earlier.append(column)
+            if not within[column]:
+                message = f"{name!r} never varies within a query, so alone it cannot order one."
+                yield Finding("query_level_feature", message, "note", name)

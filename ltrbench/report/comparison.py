@@ -1,0 +1,149 @@
+"""The results of `compare` and `gate`, in words and tables."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, astuple, fields
+from typing import Any
+
+from ltrbench.errors import counted
+from ltrbench.report import documents
+from ltrbench.report.documents import Bullets, Document, Grid, Paragraph, Tone
+from ltrbench.results import Comparison, Comparisons, GateResult
+from ltrbench.stats.gate import explain_floor
+
+TONES: dict[str, Tone] = {
+    "better": "good",
+    "pass": "good",
+    "accepted": "good",
+    "worse": "bad",
+    "regression": "bad",
+    "failed": "bad",
+    "not_comparable": "bad",
+}
+
+
+def sentence(entry: Comparison) -> str:
+    old, new, metric = entry.baseline, entry.candidate, entry.metric.upper()
+    gap = f"{abs(entry.delta):.{3 if abs(entry.delta) >= 0.001 else 5}f}"
+    if entry.verdict in ("better", "worse"):
+        return f"{new} {'beats' if entry.delta > 0 else 'loses to'} {old} by {gap} {metric}."
+    if entry.verdict == "equivalent":
+        return f"{new} and {old} are equivalent: within ±{entry.margin:g} {metric}."
+    if entry.p < 0.05:
+        return (
+            f"Cannot tell {new} from {old}: a gap of {gap} {metric} could be luck among this many "
+            "comparisons."
+        )
+    these = (
+        f"these {entry.queries:,} queries only show"
+        if entry.queries > 1
+        else "one query only shows"
+    )
+    return (
+        f"Cannot tell {new} from {old}: {these} a gap above {(entry.high - entry.low) / 2:.3f} "
+        f"{metric}."
+    )
+
+
+def verdicts(result: Comparisons) -> Document:
+    """Each baseline's and metric's table, then the sentences."""
+    blocks: Document = []
+    for (baseline, metric), group in _grouped(result.comparisons).items():
+        title = (
+            f"{metric.upper()} against {baseline}: {result.convention} convention, "
+            f"{counted(group[0].queries, 'query')}"
+        )
+        blocks += [Paragraph(title, "heading"), _differences(group, "95% interval")]
+        blocks += [Paragraph(sentence(entry), TONES.get(entry.verdict, "plain")) for entry in group]
+    return blocks + [Paragraph(note, "warning") for note in result.notes]
+
+
+def document(result: Comparisons) -> Document:
+    if isinstance(result, GateResult):
+        return _gate_document(result)
+    metrics = list(next(iter(result.means.values())))
+    rows = [[name, *(f"{means[m]:.4f}" for m in metrics)] for name, means in result.means.items()]
+    blocks: Document = [
+        Paragraph(f"Means under the {result.convention} convention", "heading"),
+        Grid(["model", *map(str.upper, metrics)], rows),
+        *verdicts(result),
+    ]
+    if not result.comparisons:
+        blocks.append(Paragraph("There is no other model to compare with.", "quiet"))
+    for (baseline, metric), group in _grouped(result.sweep_points).items():
+        rows = [[e.candidate, f"{e.delta:+.4f}", _interval(e), _record(e)] for e in group]
+        blocks.append(
+            Paragraph(f"Sweep points against {baseline}, described and not tested", "heading")
+        )
+        blocks.append(Grid(["model", f"Δ {metric.upper()}", "95% interval", "win/tie/loss"], rows))
+    return blocks + _details(result)
+
+
+def _gate_document(result: GateResult) -> Document:
+    title = f"Gate: {result.verdict.replace('_', ' ')}"
+    if result.verdict == "inconclusive" and result.passed:
+        title += ", and allowed through"
+    blocks: Document = [
+        Paragraph(title, TONES.get(result.verdict, "heading")),
+        Paragraph(result.message),
+    ]
+    for metric in dict.fromkeys(entry.metric for entry in result.comparisons):
+        group = [entry for entry in result.comparisons if entry.metric == metric]
+        title = (
+            f"{metric.upper()} against the baseline: margin {group[0].margin:g}, "
+            f"{result.convention} convention, {counted(group[0].queries, 'query')}"
+        )
+        blocks += [Paragraph(title, "heading"), _differences(group, "95% bounds")]
+    blocks += [Paragraph(explain_floor(floor)) for floor in result.floors if floor.holds]
+    return blocks + [Paragraph(f"Warning: {n}", "warning") for n in result.notes] + _details(result)
+
+
+def _details(result: Comparisons) -> Document:
+    blocks: Document = [Bullets("What changed", result.changes)] if result.changes else []
+    for candidate in dict.fromkeys(mover.candidate for mover in result.movers):
+        movers = [mover for mover in result.movers if mover.candidate == candidate]
+        rows = [
+            [m.query, f"{m.before:.4f}", f"{m.after:.4f}", f"{m.after - m.before:+.4f}"]
+            for m in movers
+        ]
+        blocks.append(Paragraph(f"Queries that lost and gained most under {candidate}", "heading"))
+        blocks.append(Grid(["query", "before", "after", "change"], rows))
+    return blocks
+
+
+def _grouped(entries: Sequence[Comparison]) -> dict[tuple[str, str], list[Comparison]]:
+    groups: dict[tuple[str, str], list[Comparison]] = {}
+    for entry in entries:
+        groups.setdefault((entry.baseline, entry.metric), []).append(entry)
+    return groups
+
+
+def _differences(group: Sequence[Comparison], bounds: str) -> Grid:
+    rows = [
+        [e.candidate, f"{e.delta:+.4f}", _interval(e), _p(e.p_adjusted), _record(e), e.verdict]
+        for e in group
+    ]
+    return Grid(["model", "Δ", bounds, "p adj", "win/tie/loss", "verdict"], rows, left=(0, 5))
+
+
+def _interval(entry: Comparison) -> str:
+    return f"{entry.low:+.4f}, {entry.high:+.4f}"
+
+
+def _record(entry: Comparison) -> str:
+    return f"{entry.wins}/{entry.ties}/{entry.losses}"
+
+
+def _p(value: float | None) -> str:
+    return "" if value is None else "<.001" if value < 0.001 else f"{value:.3f}"
+
+
+def to_csv(result: Comparisons) -> str:
+    return documents.to_csv([f.name for f in fields(Comparison)], map(astuple, result.comparisons))
+
+
+def to_dict(result: Comparisons) -> dict[str, Any]:
+    values = asdict(result)
+    models = [{"name": name, "metrics": means} for name, means in values.pop("means").items()]
+    if isinstance(result, GateResult):
+        return {"verdict": result.verdict, "passed": result.passed} | values
+    return values | {"models": models}

@@ -1,0 +1,116 @@
+"""Paragraphs and tables, and the formats that they are written in. Users' text stays text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+Tone = Literal["plain", "good", "bad", "warning", "quiet", "heading"]
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+    tone: Tone = "plain"
+
+
+@dataclass(frozen=True)
+class Bullets:
+    title: str
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    best: bool = False
+    mark: str = ""
+
+
+@dataclass(frozen=True)
+class Grid:
+    headers: Sequence[str]
+    rows: Sequence[Sequence[str | Cell]]
+    left: tuple[int, ...] = (0,)
+    """The columns that hold words; the others are aligned as numbers."""
+
+    @property
+    def cells(self) -> list[list[Cell]]:
+        return [[Cell(c) if isinstance(c, str) else c for c in row] for row in self.rows]
+
+
+Document = list[Paragraph | Bullets | Grid]
+
+
+def printable(text: str) -> str:
+    """Control characters spelt out, so that they cannot move a cursor or end a line."""
+    return re.sub(
+        r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\ud800-\udfff\ufffe\uffff]",
+        lambda m: ascii(m[0])[1:-1],
+        text,
+    )
+
+
+def to_markdown(document: Document) -> str:
+    blocks = []
+    for block in document:
+        if isinstance(block, Paragraph):
+            text = _markdown(block.text)
+            blocks.append(f"**{text}**" if block.tone in ("good", "bad", "heading") else text)
+        elif isinstance(block, Bullets):
+            items = "\n".join(f"- {_markdown(item)}" for item in block.items)
+            blocks.append(f"{_markdown(block.title)}\n\n{items}")
+        else:
+            rule = ["---" if n in block.left else "---:" for n in range(len(block.headers))]
+            rows = [
+                [
+                    ("**{}**" if c.best else "{}").format(_markdown(c.text, True))
+                    + _markdown(c.mark, True)
+                    for c in row
+                ]
+                for row in block.cells
+            ]
+            lines = [[_markdown(header, True) for header in block.headers], rule, *rows]
+            blocks.append("\n".join(f"| {' | '.join(line)} |" for line in lines))
+    return "\n\n".join(blocks) + "\n"
+
+
+def _markdown(text: str, in_cell: bool = False) -> str:
+    """Escapes what could be markup and no more, so that the source stays readable."""
+    text = re.sub(r"[\\`*|~$]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(\[:]", r"\\\g<0>", printable(text))
+    text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    # An empty comment keeps a pull request from mentioning a user, or linking an address.
+    text = re.sub(r"(?<!\w)@(?=\w)|(?<=:)/(?=/)|(?<=www)\.", r"\g<0><!---->", text)
+    return text if in_cell else re.sub(r"^(\s*)([#+=-]|\d+(?=[.)] ))", lambda m: _inert(m[2]), text)
+
+
+def _inert(start: str) -> str:
+    return f"{start}\\" if start.isdigit() else f"\\{start}"
+
+
+def to_csv(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """A spreadsheet would run text that starts like a formula, so that gets an apostrophe."""
+    out = io.StringIO()
+    for row in (headers, *rows):
+        cells = [f"'{c}" if isinstance(c, str) and re.match(r"\s*[=+@-]", c) else c for c in row]
+        csv.writer(out, lineterminator="\n").writerow(cells)
+    return out.getvalue()
+
+
+_LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+} | {mark: f"\\{mark}" for mark in "&%$#_{}"}
+
+
+def latex_text(text: str) -> str:
+    return "".join(_LATEX.get(mark, mark) for mark in printable(text))

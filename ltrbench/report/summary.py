@@ -1,0 +1,166 @@
+"""A run's table."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from ltrbench.errors import counted, listing
+from ltrbench.report import comparison, documents
+from ltrbench.report.documents import Cell, Document, Grid, Paragraph
+from ltrbench.results import ModelResult, Run
+
+
+def document(run: Run) -> Document:
+    blocks: Document = [Paragraph(caption(run), "heading"), table(run)]
+    blocks += [Paragraph(line, "quiet") for line in legend(run)]
+    blocks += [Paragraph(f"Warning: {line}", "warning") for line in warnings(run)]
+    blocks += [Paragraph(f"Failed: {name}. {why}", "bad") for name, why in run.failures.items()]
+    if run.comparison and run.comparison.comparisons:
+        blocks += comparison.verdicts(run.comparison)
+    return blocks
+
+
+def caption(run: Run) -> str:
+    parts = [f"{run.ruler.convention} convention", counted(run.queries, "test query")]
+    if run.ruler.gain:
+        parts.insert(1, f"{run.ruler.gain} gain")
+    if run.config:
+        parts += [
+            counted(len(run.data["folds"]), "fold"),
+            counted(len(run.config["seeds"]), "seed"),
+        ]
+    return f"{run.name}: {', '.join(parts)}"
+
+
+def table(run: Run) -> Grid:
+    means = {model.name: model.metrics for model in run.models}
+    best = {m: max((row[m] for row in means.values() if row), default=None) for m in run.metrics}
+    rows: list[list[str | Cell]] = []
+    for model in run.models:
+        figures = [
+            Cell(
+                f"{value:.4f}",
+                value == best[m],
+                "*" * (m == run.primary and value == best[m] and len(means) > 1),
+            )
+            for m, value in means[model.name].items()
+        ] or [Cell("failed"), *[Cell("")] * (len(run.metrics) - 1)]
+        name = Cell(model.name + " (fast)" * model.fast, mark="+" * bool(_selected_in(run, model)))
+        rows.append([name, *figures, *(_training(model, run.primary) if run.config else [])])
+    training = ["± seeds", "iter", "time"] if run.config else []
+    return Grid(["model", *map(str.upper, run.metrics), *training], rows)
+
+
+def _training(model: ModelResult, metric: str) -> list[str]:
+    if not model.rankings:
+        return ["", "", ""]
+    values = model.seed_means(metric)
+    spread = "one seed" if len(values) == 1 else f"{np.std(values, ddof=1):.4f}"
+    return [
+        "deterministic" if model.deterministic else spread,
+        str(model.best_round or "-"),
+        duration(model.seconds or 0),
+    ]
+
+
+def duration(seconds: float) -> str:
+    if seconds < 9.95:
+        return f"{seconds:.1f}s"
+    return f"{seconds:.0f}s" if seconds < 600 else f"{seconds / 60:.0f}m"
+
+
+def _selected_in(run: Run, point: ModelResult) -> list[int]:
+    """The folds whose validation queries chose this point of a sweep."""
+    if not point.sweep or point.named or not point.fits:
+        return []
+    return sorted({f.fold for f in run.model(point.sweep).fits if f.point == point.fits[0].point})
+
+
+def legend(run: Run) -> Iterator[str]:
+    if run.config:
+        yield "± seeds: standard deviation. iter: median best round. time: to train once."
+    if len(run.models) > 1:
+        yield f"* best {run.primary.upper()} on the test queries."
+    for model in run.models:
+        points = [
+            (point, _selected_in(run, point)) for point in run.models if point.sweep == model.name
+        ]
+        choices = [
+            f"{point.name.partition('[')[2][:-1]} in fold{'s' * (len(folds) > 1)} "
+            f"{listing(folds, 100)}"
+            for point, folds in points
+            if folds
+        ]
+        if choices:
+            yield f"+ selected on validation, for {model.name}: {'; '.join(choices)}."
+        elif not model.sweep and model.fits and model.fits[0].point:
+            yield (
+                f"{model.name} is tuned on each fold's validation queries; run.json has the "
+                "settings."
+            )
+    if any(model.sweep and model.named for model in run.models):
+        yield "There are no validation queries, so no point of a sweep is selected."
+    if any(model.fast for model in run.models):
+        yield (
+            "(fast) models use ltrbench's gradient and coarser bins, and are not the library's own."
+        )
+    if run.skipped_queries:
+        yield f"Left out: {counted(run.skipped_queries, 'test query')} with no relevant row."
+    if others := [
+        f"{m.upper()} {run.scored(m)[0]:,}" for m in run.metrics if run.scored(m)[0] != run.queries
+    ]:
+        yield f"Queries scored by other metrics: {', '.join(others)}."
+    shown_elsewhere = ("no_relevant", "position_bias" if run.comparison else "")
+    if codes := [
+        f.code for f in run.findings if f.severity == "note" and f.code not in shown_elsewhere
+    ]:
+        topics = listing((code.replace("_", " ") for code in dict.fromkeys(codes)), 10)
+        yield f"Notes on the data, in run.json: {topics}."
+
+
+def warnings(run: Run) -> Iterator[str]:
+    for model in run.models:
+        if model.rankings and model.rankings.constant:
+            yield (
+                f"{model.name} gives constant scores within each query, so it ranks nothing. With "
+                "few rows, lower min_data_in_leaf or min_child_weight."
+                if model.backend in ("lightgbm", "xgboost")
+                else f"{model.name} gives constant scores within each query, so it ranks nothing."
+            )
+    yield from (finding.message for finding in run.findings if finding.severity == "warning")
+
+
+def to_csv(run: Run) -> str:
+    rows = ([model.name, *(model.metrics.get(m, "") for m in run.metrics)] for model in run.models)
+    return documents.to_csv(["model", *run.metrics], rows)
+
+
+def to_dict(run: Run) -> dict[str, Any]:
+    return {
+        "run": run.path and str(run.path),
+        "convention": run.ruler.convention,
+        "primary": run.primary,
+        "baseline": run.baseline,
+        "queries": run.queries,
+        "skipped_queries": run.skipped_queries,
+        "models": [_model_to_dict(run, model) for model in run.models],
+        "comparisons": list(map(asdict, run.comparison.comparisons)) if run.comparison else [],
+        "findings": list(map(asdict, run.findings)),
+    }
+
+
+def _model_to_dict(run: Run, model: ModelResult) -> dict[str, Any]:
+    return {
+        "name": model.name,
+        "metrics": model.metrics,
+        "per_seed": model.seed_means(run.primary) if model.rankings else [],
+        "deterministic": model.deterministic,
+        "constant_scores": bool(model.rankings and model.rankings.constant),
+        "best_round": model.best_round,
+        "seconds": model.seconds,
+        "fast": model.fast,
+        "selected_in_folds": _selected_in(run, model),
+        "failure": model.failure,
+    }

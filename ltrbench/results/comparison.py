@@ -1,0 +1,109 @@
+"""The results of `compare` and `gate`."""
+
+from dataclasses import asdict, dataclass, field, fields
+from typing import TYPE_CHECKING
+
+from ltrbench.errors import Exit
+from ltrbench.results.frames import frame_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Comparison:
+    baseline: str
+    candidate: str
+    metric: str
+    delta: float
+    """Candidate minus baseline."""
+    low: float
+    high: float
+    p: float
+    p_adjusted: float | None
+    wins: int
+    ties: int
+    losses: int
+    verdict: str
+    baseline_mean: float
+    candidate_mean: float
+    margin: float
+
+    @property
+    def queries(self) -> int:
+        return self.wins + self.ties + self.losses
+
+
+@dataclass(frozen=True)
+class QueryChange:
+    candidate: str
+    query: str
+    before: float
+    after: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparisons:
+    convention: str
+    comparisons: tuple[Comparison, ...] = ()
+    test: str = "t"
+    sweep_points: tuple[Comparison, ...] = ()
+    """Described, not tested."""
+    means: dict[str, dict[str, float]] = field(default_factory=dict)
+    changes: tuple[str, ...] = ()
+    """What differs between the runs."""
+    movers: tuple[QueryChange, ...] = ()
+    """The queries that lost and gained most."""
+    notes: tuple[str, ...] = ()
+
+    def to_frame(self) -> "pd.DataFrame":
+        return frame_of(map(asdict, self.comparisons), (f.name for f in fields(Comparison)))
+
+
+@dataclass(frozen=True)
+class Floor:
+    model: str
+    metric: str
+    minimum: float
+    value: float
+
+    @property
+    def holds(self) -> bool:
+        return self.value >= self.minimum
+
+
+_EXITS = {
+    "pass": Exit.OK,
+    "accepted": Exit.OK,
+    "regression": Exit.REGRESSION,
+    "not_comparable": Exit.BAD_INPUT,
+    "failed": Exit.FAILED,
+    "inconclusive": Exit.INCONCLUSIVE,
+}
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class GateResult(Comparisons):
+    """Bounds and p-values are one-sided. True when the gate passed, so it can be asserted."""
+
+    verdict: str
+    message: str
+    floors: tuple[Floor, ...] = ()
+    allow_inconclusive: bool = False
+
+    def lets_through(self, verdict: str) -> bool:
+        return _EXITS[verdict] == Exit.OK or (verdict == "inconclusive" and self.allow_inconclusive)
+
+    @property
+    def passed(self) -> bool:
+        return self.lets_through(self.verdict)
+
+    @property
+    def exit_code(self) -> Exit:
+        return Exit.OK if self.passed else _EXITS[self.verdict]
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __repr__(self) -> str:
+        return f"GateResult({self.verdict}: {self.message})"

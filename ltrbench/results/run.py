@@ -1,0 +1,197 @@
+"""The result of `run` and `eval`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ltrbench.dataset import Dataset, Floats, Ints
+from ltrbench.errors import InputError, suggest
+from ltrbench.fingerprints import Marks, hash_texts
+from ltrbench.metrics import Ruler, mean_of
+from ltrbench.results.comparison import Comparisons
+from ltrbench.results.evidence import Evidence
+from ltrbench.results.finding import Finding
+from ltrbench.results.frames import frame_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class TrialRecord:
+    """One call of a library."""
+
+    config: dict[str, Any]
+    """The model's config, with the values of any sweep or search in place."""
+    params: dict[str, Any]
+    """Exactly what the library was given."""
+    labels: str
+    loss: dict[str, Any] | None
+    rounds: int
+    best_round: int
+    seconds: float
+    threads: int
+    cached: bool
+    curve: Sequence[float] = field(default=(), repr=False)
+    """The primary metric on validation queries, after each round."""
+
+
+@dataclass(frozen=True)
+class FitRecord:
+    """How a model's ranker for one fold and seed came about."""
+
+    fold: int
+    seed: int
+    point: dict[str, Any]
+    valid: float | None
+    seconds: float
+    trials: tuple[TrialRecord, ...]
+    """One for each member of the ranker."""
+
+
+@dataclass(frozen=True, eq=False)
+class Rankings:
+    """Scores for the test rows of all folds. NaN marks a judged row that was not returned."""
+
+    data: Dataset
+    """Without features."""
+    folds: Ints
+    marks: Marks
+    seeds: tuple[int, ...]
+    scores: Floats
+    """Seeds × rows."""
+    _measured: dict[tuple[Ruler, str], Floats] = field(default_factory=dict, init=False, repr=False)
+
+    def measure(self, ruler: Ruler, metrics: Sequence[str]) -> dict[str, Floats]:
+        """Per metric, seeds × queries."""
+        if missing := [metric for metric in metrics if (ruler, metric) not in self._measured]:
+            per_seed = list(map(ruler.prepare(self.data, missing), self.scores))
+            for metric in missing:
+                self._measured[ruler, metric] = np.array([values[metric] for values in per_seed])
+        return {metric: self._measured[ruler, metric] for metric in metrics}
+
+    @cached_property
+    def constant(self) -> bool:
+        """Whether, for some fold and seed, the scores order no query's rows."""
+        starts, sizes = self.data.offsets[:-1], self.data.sizes
+        high, low = (f.reduceat(self.scores, starts, axis=1) for f in (np.fmax, np.fmin))
+        folds = (self.folds == fold for fold in np.unique(self.folds[sizes > 1]))
+        return any(not (high > low)[:, fold].any(axis=1).all() for fold in folds)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ModelResult:
+    name: str
+    backend: str
+    ruler: Ruler
+    metric_names: tuple[str, ...]
+    rankings: Rankings | None
+    """None if a trial failed."""
+    fits: tuple[FitRecord, ...] = ()
+    sweep: str | None = None
+    """For a point of a sweep, the model that it belongs to."""
+    named: bool = True
+    """Whether it is tested and gated. A sweep's points are, only when none is selected."""
+    deterministic: bool = True
+    fast: bool = False
+    failure: str | None = None
+
+    def __repr__(self) -> str:
+        return f"ModelResult({self.name!r}, {self.failure or self.metrics})"
+
+    @property
+    def values(self) -> dict[str, Floats]:
+        """Per metric, seeds × test queries."""
+        return self.rankings.measure(self.ruler, self.metric_names) if self.rankings else {}
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return {metric: float(np.mean(self.seed_means(metric))) for metric in self.values}
+
+    def seed_means(self, metric: str) -> list[float]:
+        assert self.rankings is not None
+        return [mean_of(values, self.rankings.data.weights) for values in self.values[metric]]
+
+    @property
+    def best_round(self) -> int | None:
+        rounds = [fit.trials[0].best_round for fit in self.fits if len(fit.trials) == 1]
+        return round(float(np.median(rounds))) if any(rounds) else None
+
+    @property
+    def seconds(self) -> float | None:
+        """The mean training time for one fold and seed."""
+        return float(np.mean([fit.seconds for fit in self.fits])) if self.fits else None
+
+    def evidence(self, metrics: Sequence[str], ruler: Ruler | None = None) -> Evidence:
+        if self.rankings is None:
+            raise InputError(f"The model {self.name!r} has no results: {self.failure}")
+        data, ruler = self.rankings.data, ruler or self.ruler
+        return Evidence(
+            self.name,
+            ruler,
+            hash_texts(data.query_ids),
+            self.rankings.marks,
+            np.ones(data.n_queries) if data.weights is None else data.weights,
+            self.rankings.measure(ruler, metrics),
+            data.query_ids,
+            dict(data.columns),
+            luck_unknown=len(self.rankings.seeds) == 1 and not self.deterministic,
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Run:
+    name: str
+    ruler: Ruler
+    metrics: tuple[str, ...]
+    primary: str
+    baseline: str
+    models: tuple[ModelResult, ...]
+    config: dict[str, Any]
+    """As resolved; empty for rankings made elsewhere."""
+    data: dict[str, Any]
+    """The data's size, columns and fingerprints."""
+    provenance: dict[str, Any]
+    """Versions, git commit and timings."""
+    findings: tuple[Finding, ...] = ()
+    comparison: Comparisons | None = None
+    path: Path | None = None
+
+    def __repr__(self) -> str:
+        return f"Run({self.name!r}, {self.queries:,} queries)\n{self.to_frame().to_string()}"
+
+    def model(self, name: str) -> ModelResult:
+        by_name = {model.name: model for model in self.models}
+        if name not in by_name:
+            raise InputError(
+                f"{self.path or self.name} has no model {name!r}. {suggest(name, by_name)}"
+            )
+        return by_name[name]
+
+    @property
+    def failures(self) -> dict[str, str]:
+        return {model.name: model.failure for model in self.models if model.failure}
+
+    def scored(self, metric: str) -> tuple[int, int]:
+        """How many test queries the metric scores, and how many it leaves out."""
+        values = next(
+            (model.values[metric][0] for model in self.models if model.rankings), np.empty(0)
+        )
+        left_out = int(np.isnan(values).sum())
+        return len(values) - left_out, left_out
+
+    @property
+    def queries(self) -> int:
+        return self.scored(self.primary)[0]
+
+    @property
+    def skipped_queries(self) -> int:
+        return self.scored(self.primary)[1]
+
+    def to_frame(self) -> "pd.DataFrame":
+        rows = ({"model": model.name} | model.metrics for model in self.models)
+        return frame_of(rows, ["model", *self.metrics])

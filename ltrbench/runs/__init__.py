@@ -1,0 +1,1 @@
+"""What ltrbench keeps on disk: run folders, baseline files and the cache."""

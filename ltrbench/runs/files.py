@@ -1,0 +1,74 @@
+"""Writing files that appear whole or not at all, and reading our own JSON."""
+
+import json
+import math
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import xxhash
+
+from ltrbench.errors import InputError
+from ltrbench.results import FORMAT_VERSION
+
+
+def scratch_beside(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = scratch_beside(path)
+    try:
+        with scratch.open("xb") as file:
+            yield file
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as file:
+        file.write(text.encode())
+
+
+def file_digest(path: Path) -> str:
+    digest = xxhash.xxh3_128()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def to_json(values: dict[str, Any]) -> str:
+    """Strict JSON, in which NaN is null, headed by the format's version."""
+    values = {"format_version": FORMAT_VERSION} | values
+    return json.dumps(_finite(values), indent=2, ensure_ascii=False, default=str) + "\n"
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_finite, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+@contextmanager
+def reading_json(path: Path, kind: str, remedy: str) -> Iterator[dict[str, Any]]:
+    """The file's content. Whatever goes wrong in using it is blamed on the file."""
+    try:
+        values = json.loads(path.read_bytes())
+        if values["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{path}: A newer ltrbench wrote this {kind}. Upgrade ltrbench.")
+        yield values
+    except InputError:
+        raise
+    except (ValueError, LookupError, TypeError, AttributeError, OSError, RecursionError) as error:
+        raise InputError(
+            f"{path}: This is not a whole ltrbench {kind} ({type(error).__name__}: {error}). "
+            f"{remedy}"
+        ) from None

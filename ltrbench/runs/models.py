@@ -1,0 +1,43 @@
+"""The run folder's `models/`: a `model.json` beside each library's own format."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from ltrbench.backends.ranker import Ranker
+from ltrbench.errors import InputError
+from ltrbench.results import Run
+from ltrbench.runs.files import reading_json, to_json
+from ltrbench.runs.folder import slug
+
+Rankers = Mapping[tuple[str, int, int], Ranker]
+"""By model name, fold and seed."""
+
+
+def _folder(run: Run, root: Path, name: str, fold: int, seed: int) -> Path:
+    names = [model.name for model in run.models]
+    clashes = sum(slug(other).lower() == slug(name).lower() for other in names) > 1
+    label = f"{slug(name)}.{names.index(name) + 1}" if clashes else slug(name)
+    return root / "models" / label / f"fold{fold}-seed{seed}"
+
+
+def write_rankers(run: Run, root: Path, rankers: Rankers) -> None:
+    for (name, fold, seed), ranker in rankers.items():
+        folder, record = _folder(run, root, name, fold, seed), ranker.to_dict()
+        folder.mkdir(parents=True)
+        for number, member in enumerate(record["members"], 1):
+            text = member.pop("model")
+            stem = slug(member["backend"]) + f"-{number}" * (len(ranker.members) > 1)
+            member["file"] = stem + (".json" if text.startswith("{") else ".txt")
+            (folder / member["file"]).write_bytes(text.encode())
+        (folder / "model.json").write_text(to_json({"model": name} | record), "utf-8")
+
+
+def read_ranker(run: Run, name: str, fold: int, seed: int) -> Ranker:
+    assert run.path is not None
+    folder = _folder(run, run.path, name, fold, seed)
+    if not folder.is_dir():
+        raise InputError(f"{run.path} holds no trained ranker for {name!r}. Name a selected model.")
+    with reading_json(folder / "model.json", "model", "Run the config again.") as record:
+        for member in record["members"]:
+            member["model"] = (folder / Path(member["file"]).name).read_bytes().decode()
+        return Ranker.from_dict(record)

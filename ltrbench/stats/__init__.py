@@ -1,0 +1,1 @@
+"""Paired tests over queries, and the verdicts built on them."""

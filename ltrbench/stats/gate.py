@@ -1,0 +1,87 @@
+"""One-sided verdicts: may the candidate ship?"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ltrbench.errors import counted
+from ltrbench.results import Comparison, Evidence, Floor
+from ltrbench.stats.paired import ALPHA, holm
+from ltrbench.stats.pairing import Pair, luck_of
+
+TYPICAL_SPREAD = 0.4
+"""The spread of per-query changes between two similar rankers, as a share of the metric's own."""
+
+
+def check(pairs: Sequence[Pair], margins: Mapping[str, float]) -> list[Comparison]:
+    """One check for each pair and metric."""
+    checks = []
+    for pair in pairs:
+        for metric, margin in margins.items():
+            difference = pair.difference(metric)
+            checks.append(pair.describe(metric, difference, ALPHA, difference.p_below, margin))
+    adjusted = holm([entry.p for entry in checks])
+    return [
+        replace(entry, p_adjusted=p, verdict=_verdict(entry, p))
+        for entry, p in zip(checks, adjusted, strict=True)
+    ]
+
+
+def _verdict(entry: Comparison, p_adjusted: float) -> str:
+    if entry.low > -entry.margin or entry.ties == entry.queries:
+        return "pass"
+    return "regression" if p_adjusted < ALPHA else "inconclusive"
+
+
+def overall(checks: Sequence[Comparison], floors: Sequence[Floor]) -> tuple[str, str]:
+    """The gate's verdict, and the reasons for it."""
+    verdicts = {entry.verdict for entry in checks} | {"regression" for f in floors if not f.holds}
+    verdict = next((v for v in ("regression", "inconclusive") if v in verdicts), "pass")
+    reasons = [explain(entry) for entry in checks if entry.verdict == verdict]
+    return verdict, " ".join(reasons + [explain_floor(f) for f in floors if not f.holds])
+
+
+def explain(entry: Comparison) -> str:
+    name, metric, margin = entry.candidate, entry.metric.upper(), f"{entry.margin:g}"
+    if entry.verdict == "regression":
+        return (
+            f"{name} loses {-entry.delta:.4f} {metric}, and the loss may exceed the margin of "
+            f"{margin}."
+        )
+    if entry.verdict == "inconclusive":
+        return (
+            f"{name} changes {metric} by {entry.delta:+.4f}, and a loss of {-entry.low:.4f} cannot "
+            f"be ruled out: {counted(entry.queries, 'query')} can resolve a margin of about "
+            f"{entry.delta - entry.low:.3f}, against the {margin} asked for."
+        )
+    if entry.ties == entry.queries:
+        return f"{name}: no query's {metric} changed."
+    if entry.high < 0:
+        return (
+            f"{name} has a significant loss of {-entry.delta:.4f} {metric}, inside the margin of "
+            f"{margin}."
+        )
+    return (
+        f"{name} changes {metric} by {entry.delta:+.4f}; any loss is under the margin of {margin}."
+    )
+
+
+def explain_floor(floor: Floor) -> str:
+    side = "meets" if floor.holds else "is below"
+    return (
+        f"{floor.model}'s {floor.metric.upper()} of {floor.value:.4f} {side} the floor of "
+        f"{floor.minimum:g}."
+    )
+
+
+def resolvable_margin(side: Evidence, metric: str) -> float:
+    """The margin within which a harmless change to this model would usually pass."""
+    values = side.values[metric].mean(axis=0)
+    scored = ~np.isnan(values)
+    if scored.sum() < 2:
+        return 1.0
+    shares = side.weights[scored] / side.weights[scored].sum()
+    spread = TYPICAL_SPREAD * values[scored].std(ddof=1)
+    variance = spread**2 * (shares @ shares) + 2 * luck_of(side, metric).variance
+    return float(1.645 * np.sqrt(variance))
