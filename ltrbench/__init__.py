@@ -9,11 +9,14 @@ __version__ = "0.1.0"
 _HOMES = {
     "Dataset": "dataset",
     "InputError": "errors",
+    "ablate": "api.ablate",
     "compare": "api.compare",
     "evaluate": "api.evaluate",
+    "export_model": "api.export",
     "gate": "api.gate",
     "inspect": "api.inspect",
     "load": "api.load",
+    "load_model": "api.model",
     "read_run": "api.sides",
     "run": "api.run",
 }

@@ -1,5 +1,6 @@
 """Rows grouped by query."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -132,6 +133,11 @@ def hash_spans(rows: NDArray[Any], offsets: Ints) -> Hashes:
     rows, bounds = np.ascontiguousarray(rows), offsets.tolist()
     spans = map(slice, bounds, bounds[1:])
     return np.array([xxhash.xxh3_64_intdigest(rows[span].data) for span in spans], np.uint64)
+
+
+def category_key(spelling: str) -> str:
+    """`Acme` and `ACME` are one category, as are the two ways of encoding an accent."""
+    return unicodedata.normalize("NFKC", spelling).casefold()
 
 
 def find_name(wanted: object, names: Sequence[str], kind: str) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 
 from ltrbench.api.load import ConfigLike, DataLike, Location, Overrides, Request
 from ltrbench.api.saving import describe_data, finish, provenance
+from ltrbench.api.target import target_findings
 from ltrbench.config import Config
 from ltrbench.dataset import Dataset
 from ltrbench.errors import InputError, under
@@ -117,6 +118,9 @@ def open_session(request: Request, resources: Resources) -> Iterator[Session]:
             resources.progress.note(line)
         config = config.model_copy(update={"split": resolve_split(config.split, data)})
         folds, findings = _checked_folds(config, data, cache)
+        for finding in target_findings(config, data):
+            resources.progress.note(f"Warning: {finding.message}")
+            findings.append(finding)
         with choose_executor(
             config, data, len(folds), cache, resources.jobs, resources.cluster
         ) as executor:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ltrbench.dataset import Dataset, Ints, Matrix, find_name
+from ltrbench.dataset import Dataset, Ints, Matrix, category_key, find_name
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,10 @@ class FeatureTransform:
         features = data.features.take([places[name] for name in found], axis=1)
         for column, name in enumerate(self.names):
             if name in self.categories:
-                code_of = {level: code for code, level in enumerate(self.categories[name])}
-                codes = [code_of.get(level, np.nan) for level in data.categories[found[column]]]
+                code_of = {category_key(v): code for code, v in enumerate(self.categories[name])}
+                codes = [
+                    code_of.get(category_key(v), np.nan) for v in data.categories[found[column]]
+                ]
                 given = np.nan_to_num(features[:, column], nan=-1).astype(int)
                 features[:, column] = np.array([*codes, np.nan])[given]
         return replace(

@@ -12,7 +12,19 @@ from typing import Annotated, NoReturn
 import typer
 
 import ltrbench
-from ltrbench.cli import cache, compare, evaluate, gate, init, inspect, run
+from ltrbench.cli import (
+    ablate,
+    cache,
+    compare,
+    evaluate,
+    export,
+    gate,
+    init,
+    inspect,
+    predict,
+    report,
+    run,
+)
 from ltrbench.errors import Exit, InputError
 
 app = typer.Typer(
@@ -29,6 +41,10 @@ app.command("gate")(gate.gate)
 app.command("eval")(evaluate.evaluate)
 app.command("inspect")(inspect.inspect)
 app.command("init")(init.init)
+app.command("report")(report.report)
+app.command("ablate")(ablate.ablate)
+app.command("predict")(predict.predict)
+app.command("export")(export.export)
 app.command("cache")(cache.cache)
 
 

@@ -82,6 +82,8 @@ class Config(Section):
         BUILT_IN_MODELS  # type: ignore[assignment]
     )
     """The rankers to compare; by default, the built-in line-up."""
+    target: str | None = None
+    """The engine that will serve the model, as `export --to` names it."""
     feature_groups: dict[str, Names] = {}
     """Named sets of features."""
 

@@ -62,6 +62,8 @@ class Scheduler:
             for key, task in wanted.items():
                 self.executor.submit(task).add_done_callback(partial(self._store, key, task))
             ready = self._collect() if self._waiting else []
+            while not self._finished.empty():
+                ready += self._collect()
         return [results[index] for index in sorted(results)]
 
     def _advance(self, waiting: _Waiting, wanted: dict[str, Task], results: dict[int, Any]) -> None:

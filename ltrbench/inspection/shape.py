@@ -7,11 +7,10 @@ import numpy as np
 from ltrbench.dataset import Dataset, hash_spans
 from ltrbench.errors import counted, listing
 from ltrbench.metrics import Ruler
+from ltrbench.metrics.definitions import TYPICAL_SPREAD
 from ltrbench.results import Finding
 from ltrbench.splits import Fold
 
-TYPICAL_SPREAD = 0.11
-"""The standard deviation of per-query NDCG@10 differences between good rankers on MQ2008."""
 ENOUGH_QUERIES = 200
 
 

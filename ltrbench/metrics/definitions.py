@@ -9,6 +9,8 @@ from ltrbench.errors import InputError, suggest
 FAMILIES = ("ndcg", "dcg", "map", "mrr", "p", "recall", "err")
 SPELLINGS = ("ndcg@10", "ndcg", "dcg@10", "map", "map@10", "mrr", "mrr@10")
 SPELLINGS_WITH_CUTOFF = ("p@10", "recall@10", "err@10")
+TYPICAL_SPREAD = 0.11
+"""The standard deviation of per-query NDCG@10 differences between good rankers on MQ2008."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Convention:
     capped_precision: bool = False
     """P@k divides by min(k, rows) and not by k."""
     letor: bool = False
-    """Ranks 1 and 2 are not discounted, and a query shorter than k has NDCG@k and P@k of 0."""
+    """Ranks 1 and 2 are not discounted, and a query shorter than k has an NDCG@k of 0."""
 
 
 CONVENTIONS = {

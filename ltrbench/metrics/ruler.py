@@ -172,7 +172,7 @@ class _Measurer:
         fallback = rules.empty if metric.family in ("ndcg", "map") else 0.0
         if rules.empty is None:
             fallback = np.nan
-        if rules.letor and metric.family in ("ndcg", "p"):
+        if rules.letor and metric.family == "ndcg":
             fixed |= sizes < (metric.cutoff or 0)
         divisor = np.where(fixed, 1.0, divisor)
 

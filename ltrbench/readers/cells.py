@@ -43,6 +43,14 @@ def as_texts(cells: Cells) -> pa.Array:
     return texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
 
 
+def as_names(cells: Cells) -> pa.Array:
+    """Ids or categories. A column that went through floats gets its whole numbers back."""
+    texts, floated = as_texts(cells), r"^(-?\d+\.0)?$"
+    if all(matching(part, floated).all() for part in (texts[:10], texts)):
+        return pc.utf8_slice_codeunits(texts, 0, -2)
+    return texts
+
+
 def as_numpy(cells: Cells) -> np.ndarray:
     return cells.to_numpy(zero_copy_only=False)
 

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ltrbench.config import DataConfig
-from ltrbench.errors import InputError
+from ltrbench.errors import InputError, counted
 from ltrbench.readers import cells
 from ltrbench.readers.column_description import apply_column_description
 from ltrbench.readers.files import HEAD, MAX_LINE, check_size, line_too_long, read_utf8
@@ -192,4 +192,6 @@ def _wrong_width(path: Path, line: int, found: int, wanted: int) -> InputError:
         if found < wanted
         else "Put quotes around values that hold the separator"
     )
-    return InputError(f"{path}:{line}: This row has {found} values, not {wanted}. {advice}.")
+    return InputError(
+        f"{path}:{line}: This row has {counted(found, 'value')}, not {wanted}. {advice}."
+    )

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ltrbench.dataset import Floats, Ints
+from ltrbench.dataset import Floats, Ints, category_key
 from ltrbench.readers import cells
 from ltrbench.readers.table import Table, joined
 
@@ -73,10 +72,13 @@ def read_feature(
 
 def _categories(tables: Sequence[Table], name: str) -> Feature:
     texts = pa.concat_arrays([table.texts(name) for table in tables])
-    distinct = pc.unique(texts)
-    levels = distinct.filter(~cells.is_missing(distinct)).sort()
-    codes = cells.as_numpy(pc.index_in(texts, levels)).astype(np.float32)
-    return Feature(codes, levels.to_pylist())
+    encoded = texts.dictionary_encode()
+    spellings, missing = encoded.dictionary.to_pylist(), cells.is_missing(encoded.dictionary)
+    keys = list(map(category_key, spellings))
+    first_spelling = {keys[n]: spellings[n] for n in reversed(np.flatnonzero(~missing).tolist())}
+    code_of = {key: code for code, key in enumerate(sorted(first_spelling))}
+    codes = np.array([code_of.get(key, np.nan) for key in keys], np.float32)
+    return Feature(codes[cells.as_numpy(encoded.indices)], [first_spelling[key] for key in code_of])
 
 
 def _why_not_a_category(feature: Feature, queries: Ints, most: int) -> str | None:

@@ -100,6 +100,9 @@ class Reader:
         ids = self.texts(name)
         empty = cells.as_numpy(pc.binary_length(ids)) == 0
         self.refuse(empty & self.kept, name, "but every row needs a query id. Add it")
+        totals = cells.matching(ids, r"(?i)^(grand )?(totals?|sum|average):?$")
+        if totals[-1] and totals.sum() == 1:
+            self.refuse(totals, name, "so this row seems to sum up the others. Remove it")
         return group_rows(self.tables, self.part_of, ids, self.kept, self._same_queries)
 
     @cached_property

@@ -56,7 +56,7 @@ class Table:
 
     def texts(self, name: str) -> pa.Array:
         try:
-            return cells.as_texts(self.cells(name))
+            return cells.as_names(self.cells(name))
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
             raise self.error(0, name, "holds neither text nor numbers. Convert it") from None
 
@@ -75,7 +75,7 @@ class Table:
         if not bad.any():
             return
         row = int(bad.argmax())
-        text = self.texts(name)[row].as_py()
+        text = cells.as_texts(self.cells(name)[row : row + 1])[0].as_py()
         if all(str(self.columns[n][row].as_py()).strip() == n for n in list(self.columns)[-2:]):
             raise InputError(
                 f"{self.place(row)}: The header is repeated here, as when files are joined. "

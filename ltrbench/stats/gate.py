@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from ltrbench.errors import counted
+from ltrbench.metrics.definitions import TYPICAL_SPREAD
 from ltrbench.results import Comparison, Evidence, Floor
 from ltrbench.stats.paired import ALPHA, holm
 from ltrbench.stats.pairing import Pair, luck_of
 
-TYPICAL_SPREAD = 0.4
-"""The spread of per-query changes between two similar rankers, as a share of the metric's own."""
+TYPICAL_SHARE = 0.4
+"""`TYPICAL_SPREAD` as a share of the spread of the values themselves."""
 
 
 def check(pairs: Sequence[Pair], margins: Mapping[str, float]) -> list[Comparison]:
@@ -82,6 +83,7 @@ def resolvable_margin(side: Evidence, metric: str) -> float:
     if scored.sum() < 2:
         return 1.0
     shares = side.weights[scored] / side.weights[scored].sum()
-    spread = TYPICAL_SPREAD * values[scored].std(ddof=1)
+    own = values[scored].std(ddof=1)
+    spread = max(TYPICAL_SHARE * own, min(own, TYPICAL_SPREAD))
     variance = spread**2 * (shares @ shares) + 2 * luck_of(side, metric).variance
     return float(1.645 * np.sqrt(variance))

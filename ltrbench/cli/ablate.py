@@ -1,0 +1,2 @@
+def ablate() -> None:
+    raise NotImplementedError

@@ -1,0 +1,58 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from ltrbench import generate
+from tests.helpers import ROOT, as_frame
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+# Test processes run side by side, and OpenMP threads that spin would starve one another.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    """Each test has its own working directory and cache."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LTRBENCH_CACHE", str(tmp_path / "cache"))
+    for name in ("GITHUB_STEP_SUMMARY", "LTRBENCH_DEBUG", "COLUMNS"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = ROOT / os.environ.get("LTRBENCH_TEST_DATA", "../shared/data")
+    if not folder.is_dir():
+        pytest.skip("the public data sets are absent: set LTRBENCH_TEST_DATA to their folder")
+    return folder.resolve()
+
+
+@pytest.fixture
+def shop():
+    """A small generated data set, as a DataFrame."""
+    return as_frame(generate.shop_search(150))
+
+
+@pytest.fixture
+def shop_csv(shop):
+    shop.to_csv("shop.csv", index=False)
+    return Path("shop.csv")
+
+
+@pytest.fixture
+def cli():
+    """Runs the real command, and checks its exit code."""
+
+    def call(*arguments, code=0, **environment):
+        command = [sys.executable, "-m", "ltrbench", *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+        assert done.returncode == code, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    return call

@@ -1,0 +1,167 @@
+import gzip
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ltrbench
+from ltrbench import InputError
+from tests.test_svmlight import load
+
+CLEAN = "qid,label,price,brand\n" + "007,2,1234.5,é\n7,0,,b\n007,1,0.25,b\n" * 3
+FRAME = pd.read_csv(io.StringIO(CLEAN), dtype={"qid": str})
+SEMICOLONS = CLEAN.replace(",", ";")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "|"),
+        CLEAN.replace(",", ", "),
+        CLEAN.replace(",,", ",NA,").replace(",", "  "),
+        SEMICOLONS,
+        SEMICOLONS.replace(".", ","),
+        SEMICOLONS.replace(".", ",").replace("1234", "1.234"),
+        CLEAN.replace("1234.5", '"$1,234.50"').replace("0.25", "25%"),
+        "sep=;\n" + SEMICOLONS,
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("\n", "\n\n,,,\n  \n"),
+        "Judgments, week 12\n\n" + CLEAN,
+        "Judgments,,,\n,,,\n" + CLEAN,
+        CLEAN.replace("qid,label", "QID,Label"),
+        CLEAN.replace(",b\n007,2,1234.5,é", ",B\n007,2,1234.5,e\u0301"),
+        CLEAN.replace("7,", "7.0,"),
+        *(CLEAN.replace(",,", f",{word},") for word in ("NULL", "n/a", "NaN", "#N/A")),
+        *(CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")),
+        gzip.compress(CLEAN.encode(), mtime=0),
+        FRAME.to_csv(),
+        FRAME.to_csv(index=False, quoting=1),
+        FRAME.to_parquet(),
+        FRAME.astype({"brand": "category"}).to_parquet(),
+        FRAME.to_json(orient="records", lines=True),
+        FRAME.to_json(orient="records", lines=True).replace("null", '"n/a"'),
+    ],
+    ids=range(33),
+)
+def test_spellings_of_one_table(content):
+    data = load(content)
+    assert data.query_ids.tolist() == ["007", "7"]
+    assert data.labels.tolist() == [2, 1] * 3 + [0] * 3
+    assert (data.feature_names, data.categories) == (("price", "brand"), {"brand": ["b", "é"]})
+    np.testing.assert_equal(data.features, [[1234.5, 1], [0.25, 0]] * 3 + [[np.nan, 0]] * 3)
+
+
+def test_a_frame_is_read_like_its_file_and_left_unchanged():
+    frame = FRAME.set_index("qid")
+    assert ltrbench.load(frame).digest() == load(CLEAN).digest()
+    assert frame.equals(FRAME.set_index("qid"))
+
+
+def test_no_header():
+    data = load(CLEAN.partition("\n")[2], query=0, label="1")
+    assert (data.n_rows, data.feature_names) == (9, ("2", "3"))
+
+
+def test_roles_are_never_features_and_the_rest_is_sorted_out(shop):
+    rows = np.arange(len(shop))
+    extra = shop.assign(
+        SKU=rows,
+        Position=rows % 7,
+        w=2.0,
+        user_id=rows // 2,
+        title=[f"product {n}" for n in rows],
+        keywords="k" + shop.query_id,
+        created="2024-01-02",
+        event_time=1.7e9 + rows,
+        on_sale=np.where(rows % 2, "TRUE", "false"),
+    )
+    data = load(extra.to_csv(index=False), weight="W", ignore="days_listed")
+    assert data.roles == {
+        "weight": "w",
+        "query": "query_id",
+        "label": "relevance",
+        "doc_id": "SKU",
+        "position": "Position",
+    }
+    assert list(data.left_out) == ["user_id", "title", "keywords", "created", "event_time"]
+    assert set(data.feature_names) == {*shop.columns, "on_sale"} - {
+        "query_id",
+        "relevance",
+        "days_listed",
+    }
+    assert (data.features[:, -1] == rows % 2).all()
+
+
+def test_labels_from_sums_grades_and_filters():
+    text = "qid,click,buy,verdict,x\n1,1,1,Good,1\n1,1,0,bad,2\n2,0,0,bad,3\n"
+    summed = load(text, label={"click": 1, "buy": 4}, ignore="verdict")
+    assert (summed.labels.tolist(), summed.feature_names) == ([5, 1, 0], ("x",))
+    graded = load(text, label="verdict", grades={"good": 3, "bad": 0}, where={"click": 1})
+    assert (graded.labels.tolist(), graded.feature_names) == ([3, 0], ("buy", "x"))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN + "7,1", "data:11: This row has 2 values, not 4"),
+        (CLEAN + "\n7,,1,b\n", "data:12: The column 'label' is empty"),
+        (CLEAN + "7,-1,1,b\n", "data:11: .*negative"),
+        (CLEAN + "7,good,1,b\n", r"data:11: .*data\.grades"),
+        (CLEAN + ",1,1,b\n", "data:11: .*query id"),
+        ("Title\n" + CLEAN + "7,1,cheap,b\n", "data:12: The column 'price' holds 'cheap'"),
+        (CLEAN + "7,1,inf,b\n", "data:11: .*too large"),
+        (CLEAN + "Total,9,,\n", "data:11: .*sum up"),
+        (CLEAN + CLEAN, "data:11: The header is repeated"),
+        (CLEAN + '7,1,1,"b\n7,1,1,b\n', "data:11: A quoted value"),
+        (CLEAN.replace("brand", "query_id"), "Each of 'qid', 'query_id' could be the query"),
+        (CLEAN.replace("label", "outcome"), "--label"),
+        (CLEAN.replace("brand", "price"), "Two columns"),
+        ("qid;label;x\n1;1;1,234\n", r"data:2: .*data\.decimal"),
+        ("qid,label,x\n", "no rows"),
+        ('{"qid": 1, "label": 1}\n{"qid": 1, "la', "data:2: .*JSON"),
+        (FRAME.to_parquet()[:-20], "damaged"),
+        (b"PK\x03\x04...", "workbook"),
+        (b"\x80\x04\x95\x00\x00", "data: "),
+    ],
+    ids=range(19),
+)
+def test_bad_tables(content, message):
+    with pytest.raises(InputError, match=message):
+        load(content)
+
+
+def test_ids_in_several_files():
+    def both(first, second, **options):
+        for name, rows in (("a.csv", first), ("b.csv", second)):
+            Path(name).write_text(
+                "qid,label,x,text\n" + "".join(f"{q},1,{n},{t}\n" for n, (q, t) in enumerate(rows))
+            )
+        return ltrbench.load(["a.csv", "b.csv"], **options).sizes.tolist()
+
+    rows = ["1a", "1a", "2b", "2b", "3c", "3c"]
+    assert both(rows, rows) == [4, 4, 4]
+    assert both(rows, ["1d", "1d", "2e", "2e"]) == [2] * 5
+    blank = [row[0] + "z" for row in rows]
+    assert both(blank, blank, ids="per_file") == [2] * 6
+    with pytest.raises(InputError, match=r"data\.ids"):
+        both(blank, blank)
+
+
+def test_letor_folders(shop):
+    parts = [shop[shop.query_id.astype(int) % 3 == n] for n in range(3)]
+    for fold in range(3):
+        Path(f"set/Fold{fold + 1}").mkdir(parents=True)
+        for shift, name in enumerate(("train", "vali", "test")):
+            parts[(fold + shift) % 3].to_csv(f"set/Fold{fold + 1}/{name}.txt", index=False)
+    whole, first = ltrbench.load("set"), ltrbench.load("set/Fold1")
+    assert (whole.part_names, first.part_names) == (
+        ("part1", "part2", "part3"),
+        ("train", "valid", "test"),
+    )
+    assert whole.digest() == first.digest()
