@@ -1,17 +1,66 @@
 """`backend: auto`: a small portfolio sized to the data, averaged on validation queries."""
 
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from ltrbench.backends.ranker import Ranker
 from ltrbench.config import ModelConfig
-from ltrbench.dataset import Dataset
+from ltrbench.dataset import Dataset, Floats
 from ltrbench.errors import InputError
 from ltrbench.experiment.bench import Bench, Fit, Pick
 from ltrbench.experiment.scheduler import Plan
 from ltrbench.experiment.strategies import Strategy
+from ltrbench.metrics import mean_of
+
+STEADY_VALIDATION = 400
+"""With fewer validation queries, the best round is mostly noise and a fixed count does better."""
+LARGE = 50_000
 
 
-def portfolio(train: Dataset) -> dict[str, dict[str, Any]]:
-    return {"a": {"backend": "lightgbm"}, "b": {"backend": "neural"}}
+def portfolio(train: Dataset, valid_queries: int) -> dict[str, dict[str, Any]]:
+    """Regularised trees under different losses, a net and a linear ranker."""
+    rows, large = train.n_rows, train.n_rows >= LARGE
+    stops = valid_queries >= STEADY_VALIDATION or (large and valid_queries > 0)
+    schedule = {"rounds": 1500 if stops else 250, "early_stopping": 100 if stops else False}
+    params = {
+        "num_leaves": int(np.clip(np.sqrt(rows) / 8, 6, 255)),
+        "min_data_in_leaf": int(np.clip(rows // 150, 2, 50)),
+        "learning_rate": 0.05,
+        "feature_fraction": 0.5,
+        "bagging_fraction": 0.7,
+        "bagging_freq": 1,
+        "max_bin": 63,
+        "feature_pre_filter": False,
+    }
+
+    def trees(objective: str, **changes: Any) -> dict[str, Any]:
+        own = {"fast": True} if objective == "lambdarank" else {}
+        return {
+            "backend": "lightgbm",
+            "objective": objective,
+            "params": params | changes,
+            **schedule,
+            **own,
+        }
+
+    def net(hidden: int, scaling: str) -> dict[str, Any]:
+        params = {
+            "hidden": hidden,
+            "scaling": scaling,
+            "batch_queries": min(32, train.n_queries // 8 + 1),
+        }
+        return {"backend": "neural", "params": params, "rounds": 100 if valid_queries else 20}
+
+    return {
+        "lambdarank": trees("lambdarank", feature_fraction=0.8),
+        "random lambdarank": trees("lambdarank", extra_trees=True),
+        "xendcg": trees("rank_xendcg", extra_trees=True),
+        "regression": trees("regression"),
+        "net": net(32, "log"),
+        "linear": net(0, "standard"),
+    }
 
 
 class Auto(Strategy):
@@ -22,12 +71,47 @@ class Auto(Strategy):
 
     def search(self, bench: Bench) -> Plan[list[Pick]]:
         fits = yield from bench.fit(self._members(bench))
-        return [Pick([_blend(list(members), bench) for members in zip(*fits, strict=True)])]
+        return [Pick([blend(list(members), bench) for members in zip(*fits, strict=True)])]
 
     def _members(self, bench: Bench) -> dict[str, ModelConfig]:
-        members = portfolio(bench.train)
+        members = portfolio(bench.train, bench.valid.n_queries)
         return {f"{bench.name} ({name})": ModelConfig(**model) for name, model in members.items()}
 
 
-def _blend(members: list[Fit], bench: Bench) -> Fit:
-    return members[0]
+def blend(members: list[Fit], bench: Bench) -> Fit:
+    """Average the best members: as many as validation cannot tell from the best such average."""
+    if failed := [member for member in members if member.failure]:
+        return failed[0]
+    seconds, valid = sum(member.seconds for member in members), bench.valid
+    if not valid.n_queries:
+        return replace(members[0], seconds=seconds)
+    members = sorted(members, key=lambda member: -Pick([member]).valid)
+    weights = [_unit_spread(member.valid_scores, valid) for member in members]
+    sums = np.cumsum([w * m.valid_scores for w, m in zip(weights, members, strict=True)], axis=0)
+    measure = bench.lesson.ruler.prepare(valid, [bench.lesson.metric])
+    values = [measure(scores)[bench.lesson.metric] for scores in sums]
+    best = max(values, key=lambda per_query: mean_of(per_query, valid.weights))
+    count = max(n for n, own in enumerate(values, 1) if _within_an_error(own, best, valid))
+
+    rankers = [member.ranker for member in members[:count] if member.ranker]
+    parts = tuple(replace(r.members[0], weight=w) for r, w in zip(rankers, weights, strict=False))
+    return Fit(
+        Ranker(rankers[0].transform, parts),
+        sums[count - 1],
+        mean_of(values[count - 1], valid.weights),
+        tuple(member.trials[0] for member in members[:count]),
+        seconds,
+        random=True,
+    )
+
+
+def _unit_spread(scores: Floats, data: Dataset) -> float:
+    """The weight that gives these scores a standard deviation of 1 within queries."""
+    means = np.add.reduceat(scores, data.offsets[:-1]) / data.sizes
+    spread = float(np.std(scores - np.repeat(means, data.sizes)))
+    return 1 / spread if spread > 1e-12 else 1.0
+
+
+def _within_an_error(values: Floats, best: Floats, data: Dataset) -> bool:
+    gaps = (best - values)[~np.isnan(best)]
+    return len(gaps) < 2 or mean_of(best - values, data.weights) <= gaps.std() / len(gaps) ** 0.5

@@ -1,0 +1,1 @@
+"""Speed, memory and calibration, always beside a peer in the same run."""

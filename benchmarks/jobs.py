@@ -1,0 +1,116 @@
+"""The whole job, from files to a table, against the scripts that people would write."""
+
+import json
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import yaml
+
+from benchmarks import inputs
+from benchmarks.measure import LTRBENCH, Cost, in_turns, peer, process, report
+from benchmarks.peers import recipe
+
+
+def ours(data, cache=None, **changes):
+    fixed = {"rounds": recipe.ROUNDS, "early_stopping": False}
+    sweep = {"truncation": list(recipe.layout(data)[2])}
+    models = {
+        "pairwise": {"backend": "xgboost", "params": recipe.XGBOOST} | fixed,
+        "lambdamart": {"backend": "lightgbm", "params": recipe.LIGHTGBM, "sweep": sweep}
+        | fixed
+        | changes,
+    }
+    with TemporaryDirectory() as folder:
+        config = Path(folder, "job.yaml")
+        config.write_text(
+            yaml.safe_dump(
+                {"data": {"path": str(data)}, "seeds": 1, "models": models}, sort_keys=False
+            )
+        )
+        return process([*LTRBENCH, "run", config, "--format", "json"], cache=cache)
+
+
+def ndcg(cost):
+    """Test NDCG@10 of rank:pairwise and of each truncation level."""
+    result = json.loads(cost.output)
+    if isinstance(result, list):
+        return np.array(result)
+    return np.array(
+        [m["metrics"]["ndcg@10"] for m in result["models"] if m["name"] != "lambdamart"]
+    )
+
+
+def _contest(name, data, repeats, expert_target, *more):
+    scripts = [lambda s=script: process(peer(s, data)) for script in ("usual", "expert")]
+    costs = own, usual, expert, *_ = in_turns([lambda: ours(data), *scripts, *more], repeats)
+    for script in (usual, expert):
+        np.testing.assert_allclose(ndcg(own), ndcg(script), atol=1e-6)
+    report(f"{name} job, against the usual script", own, usual, "2×")
+    report(f"{name} job, against the expert script", own, expert, expert_target)
+    return costs
+
+
+def small(repeats):
+    _contest("small", inputs.MQ2008, repeats, "1.5×")
+
+
+def large(repeats):
+    data = inputs.web_split()
+    own, _, expert, fast = _contest(
+        "large", data, repeats, "1.2×, in no more memory", lambda: ours(data, fast=True)
+    )
+    change = ", ".join(f"{gap:+.4f}" for gap in (ndcg(fast) - ndcg(own))[1:])
+    report(
+        f"large job with `fast: true` (NDCG@10 {change}), against the expert script",
+        fast,
+        expert,
+        "2×",
+    )
+    with TemporaryDirectory() as cache:
+        first = ours(data, cache)
+        (again,) = in_turns([lambda: ours(data, cache)], 5)
+    report("large job again, against its first run", again, first, "25×")
+
+
+def scale(repeats):
+    sizes = [lambda rows=rows: ours(inputs.web_split(rows)) for rows in (350_000, 3_500_000)]
+    one, ten = in_turns(sizes, 1)
+    memory = f"{ten.megabytes / one.megabytes:.1f}× the memory"
+    report(
+        f"large job, against ten times the rows ({memory})", one, ten, "at most 12×, 10× the memory"
+    )
+
+
+def tune(repeats):
+    """Both sides search the first fold. A search that never gets there counts as infinitely slow."""
+    from ltrbench.backends.lightgbm import LightGBM
+
+    for name, data in (
+        ("MQ2008", inputs.MQ2008),
+        ("generated 30,000 × 30", inputs.web_split(30_000, 30)),
+    ):
+        plain, own = [], []
+        for seed in range(5):
+            plain.append(process(peer("plain_optuna", data, json.dumps(LightGBM.space), seed)))
+            race = process(
+                [
+                    *LTRBENCH[:1],
+                    inputs.ROOT / "benchmarks/tune_race.py",
+                    data,
+                    seed,
+                    plain[-1].output,
+                ]
+            )
+            own.append(race.seconds if race.output.strip() == "reached" else np.inf)
+        ratios = ", ".join(
+            f"{script.seconds / seconds:.1f}×" for script, seconds in zip(plain, own, strict=True)
+        )
+        theirs = Cost(median(cost.seconds for cost in plain))
+        report(
+            f"`tune` on {name}, to a plain script's best (by seed: {ratios})",
+            Cost(median(own)),
+            theirs,
+            "3×",
+        )
