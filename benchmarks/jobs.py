@@ -84,7 +84,7 @@ def scale(repeats):
 
 
 def tune(repeats):
-    """Both sides search the first fold. A search that never gets there counts as infinitely slow."""
+    """Both sides search the first fold. One that never gets there counts as infinitely slow."""
     from ltrbench.backends.lightgbm import LightGBM
 
     for name, data in (

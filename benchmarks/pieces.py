@@ -19,7 +19,7 @@ import sys, ltrbench
 peak = lambda: int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024
 ltrbench.load(sys.argv[1])
 before, matrix = peak(), ltrbench.load(sys.argv[2]).features.nbytes
-print(f"peak {(peak() - before) / matrix:.2f}× the matrix, on top of {before / 1e6:.0f} MB of libraries")
+print(f"peak {(peak() - before) / matrix:.2f}× the matrix, on top of {before / 1e6:.0f} MB at rest")
 """
 
 

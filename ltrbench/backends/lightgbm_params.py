@@ -173,7 +173,9 @@ def resolve(model: ModelConfig, facts: Facts) -> Setting:
             params |= {"lambdarank_truncation_level": level} if level else {}
             same_as["lambdarank_truncation_level"] = min(level or DEFAULT_TRUNCATION, facts.longest)
     for name in {"forcedsplits_filename", "forcedbins_filename"} & params.keys():
-        same_as[name] = Path(params[name]).read_text()
+        if not (file := Path(str(params[name]))).is_file() or file.suffix != ".json":
+            raise InputError("Name a .json file, from the working directory.", ("params", name))
+        same_as[name] = file.read_text()
 
     # The bins' seed stays at LightGBM's default, so that all seeds can share one set of bins.
     ours: Params = {"metric": "None", "verbosity": -1, "data_random_seed": 1}

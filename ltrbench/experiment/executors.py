@@ -5,6 +5,7 @@ import signal
 import threading
 import time
 from abc import ABC, abstractmethod
+from collections import deque
 from concurrent.futures import Future
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -52,7 +53,7 @@ class ProcessPool(Executor):
 
     def __init__(self, data_file: Path, workers: int, threads: int) -> None:
         self._data_file, self._threads = data_file, threads
-        self._queue: list[tuple[object, Task, Future[Record]]] = []
+        self._queues: dict[object, deque[tuple[Task, Future[Record]]]] = {}
         self._affinities: list[object] = [None] * workers
         self._processes: list[Any] = [None] * workers
         self._changed, self._closed = threading.Condition(), False
@@ -66,7 +67,7 @@ class ProcessPool(Executor):
     def submit(self, task: Task) -> Future[Record]:
         future: Future[Record] = Future()
         with self._changed:
-            self._queue.append((task.affinity, task, future))
+            self._queues.setdefault(task.affinity, deque()).append((task, future))
             self._changed.notify()
         return future
 
@@ -82,18 +83,18 @@ class ProcessPool(Executor):
     def _next(self, slot: int) -> tuple[Task, Future[Record]] | None:
         """Prefer a task whose bins this worker has, then one whose bins no worker has."""
         with self._changed:
-            self._changed.wait_for(lambda: self._queue or self._closed)
+            self._changed.wait_for(lambda: self._queues or self._closed)
             if self._closed:
                 return None
             own = self._affinities[slot]
-
-            def cost(index: int) -> int:
-                affinity = self._queue[index][0]
-                return 0 if affinity in (own, None) else 1 + (affinity in self._affinities)
-
-            affinity, task, future = self._queue.pop(min(range(len(self._queue)), key=cost))
+            affinity = min(
+                self._queues, key=lambda a: (a not in (own, None), a in self._affinities)
+            )
             self._affinities[slot] = affinity or own
-            return task, future
+            work = self._queues[affinity].popleft()
+            if not self._queues[affinity]:
+                del self._queues[affinity]
+            return work
 
     def _feed(self, slot: int) -> None:
         pipe: Connection | None = None

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from ltrbench.errors import InputError
 from ltrbench.metrics import Ruler
 from ltrbench.objectives import Loss
 from ltrbench.runs.cache import key_of
+from ltrbench.runs.files import file_digest
 from ltrbench.runs.records import Record
 
 CHECKED_QUERIES = 8
@@ -82,7 +84,12 @@ class Resolve(Task):
     def key(self, data: Dataset) -> str:
         given = self.model.model_dump(exclude_unset=True)
         version = backend_version(self.model.backend)
-        return key_of("setting", given, version, self.lesson.identity(data), self.probe)
+        # A parameter may name a file, such as LightGBM's forced splits.
+        named = (
+            Path(value) for value in self.model.params.values() if str(value).endswith(".json")
+        )
+        files = [file_digest(path) for path in named if path.is_file()]
+        return key_of("setting", given, files, version, self.lesson.identity(data), self.probe)
 
     def run(self, data: Dataset, threads: int) -> Record:
         model, lesson, backend = self.model, self.lesson, get_backend(self.model.backend)
