@@ -16,10 +16,14 @@ from ltrbench.api.load import Request
 from ltrbench.api.run import Resources, open_session
 from ltrbench.experiment.runner import Experiment
 from ltrbench.stats import compare, gate
-from ltrbench.stats.pairing import Pair
+from ltrbench.stats.pairing import Pair, luck_of
 
 METRIC, PAIRINGS, POOL, SMALL_POOL = "ndcg@10", 1000, 90, 12
 THRESHOLD = 0.005
+HEADERS = (
+    *("change", "pairings", "mean Δ", "variance from seeds", "`compare` finds a difference"),
+    *("`pass`", "`inconclusive`", "`regression`", f"mean falls by over {THRESHOLD}"),
+)
 CLASSIC = {"backend": "lightgbm", "params": recipe.LIGHTGBM, "rounds": 100, "early_stopping": False}
 rng = np.random.default_rng(0)
 
@@ -82,6 +86,8 @@ def against(pool, other):
 
 def row(what, sides):
     pairs = [Pair.of(old, new, [METRIC]) for old, new in sides]
+    luck = sum(luck_of(side, METRIC).variance for pair in sides for side in pair)
+    from_seeds = luck / sum(pair.difference(METRIC).error ** 2 for pair in pairs)
     compared = [compare.judge(compare.describe([pair], METRIC))[0] for pair in pairs]
     gated = np.array([gate.check([pair], {METRIC: 0.01})[0].verdict for pair in pairs])
     deltas = np.array([entry.delta for entry in compared])
@@ -91,16 +97,14 @@ def row(what, sides):
         deltas < -THRESHOLD,
     )
     shares = " | ".join(f"{np.mean(rate):.1%}" for rate in rates)
-    print(f"| {what} | {len(pairs):,} | {deltas.mean():+.3f} | {shares} |", flush=True)
+    print(
+        f"| {what} | {len(pairs):,} | {deltas.mean():+.3f} | {from_seeds:.0%} | {shares} |",
+        flush=True,
+    )
 
 
 def main():
-    print(
-        "| change | pairings | mean Δ | `compare` finds a difference | `pass` | `inconclusive` | "
-        "`regression` ",
-        end="",
-    )
-    print(f"| mean falls by over {THRESHOLD} |\n" + "|---" * 8 + "|")
+    print(f"| {' | '.join(HEADERS)} |\n{'|---' * len(HEADERS)}|")
     data = ltrbench.load(MQ2008)
     pool, others = trained(data, CLASSIC, range(POOL)), range(POOL, POOL + SMALL_POOL)
     row("MQ2008, other seeds", reseedings(pool))
