@@ -1,2 +1,60 @@
-def export() -> None:
-    raise NotImplementedError
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from ltrbench.cli import options as o
+from ltrbench.cli import shipping as s
+
+
+def export(
+    run: s.RunFolder,
+    to: Annotated[
+        str,
+        Option(
+            metavar="TARGET",
+            help="native, elasticsearch, opensearch, solr, vespa, ranklib or onnx. "
+            "Add a version as in opensearch@3.5.",
+        ),
+    ],
+    out: Annotated[Path, Option(metavar="FILE", help="Where to write the model.")],
+    model: s.ModelName = None,
+    refit: s.Refit = False,
+    data: s.MovedData = None,
+    featureset: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE", help="The engine's features in order: its JSON, or a name per line."
+        ),
+    ] = None,
+    name: Annotated[
+        str | None,
+        Option("--name", metavar="NAME", help="The model's name there. [default: the file's]"),
+    ] = None,
+    constant: Annotated[
+        str | None,
+        Option(
+            metavar="FEATURE", help="A feature that is always 1, to lift a linear model's scores."
+        ),
+    ] = None,
+    missing_as_zero: Annotated[
+        bool,
+        Option("--missing-as-zero", help="Score missing values as 0, whatever the model learnt."),
+    ] = False,
+    form: o.FormatOption = o.Format.table,
+) -> None:
+    """Write a model for a search engine, verified."""
+    from ltrbench.api import export as api
+    from ltrbench.api.choice import Choice
+    from ltrbench.cli.output import emit
+    from ltrbench.cli.progress import Display
+    from ltrbench.report import documents, shipping
+
+    choice = Choice.of(run, model, refit, data, "--data")
+    wishes = api.wishes_of(choice, to, out, featureset, name, constant, missing_as_zero)
+    with Display() as display:
+        result = api.export(choice, wishes, display)
+    emit(result, shipping, form)
+    if result.command and form in ("table", "markdown"):
+        # Not part of the document, which would wrap or escape it.
+        print(f"\nTo load it:\n\n    {documents.printable(result.command)}")

@@ -1,2 +1,47 @@
-def predict() -> None:
-    raise NotImplementedError
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ltrbench.cli import options as o
+from ltrbench.cli import shipping as s
+from ltrbench.errors import counted
+
+
+class FileFormat(StrEnum):
+    csv = "csv"
+    tsv = "tsv"
+    parquet = "parquet"
+    trec = "trec"
+    scores = "scores"
+
+
+def predict(
+    run: s.RunFolder,
+    data: Annotated[Path, Argument(metavar="DATA", help="The rows to score. No labels needed.")],
+    out: Annotated[Path, Option(metavar="FILE", help="Where to write the scores.")],
+    model: s.ModelName = None,
+    refit: s.Refit = False,
+    train_data: s.MovedData = None,
+    form: Annotated[
+        FileFormat | None,
+        Option("--format", help="How to write the file. [default: by its suffix, or csv]"),
+    ] = None,
+    query: o.Query = None,
+    label: o.Label = None,
+    doc_id: o.DocId = None,
+    position: o.Position = None,
+    ignore: o.Ignore = None,
+) -> None:
+    """Score and rank new rows."""
+    from ltrbench.api import predict as api
+    from ltrbench.api.choice import Choice
+    from ltrbench.cli.output import tell
+    from ltrbench.cli.progress import Display
+
+    choice = Choice.of(run, model, refit, train_data, "--train-data")
+    columns = o.columns(query, label, doc_id, position, ignore)
+    with Display() as display:
+        rows = api.predict(choice, data, out, form, columns, display)
+    tell(f"Wrote {counted(rows.n_rows, 'score')} to {out}")

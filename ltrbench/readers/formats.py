@@ -12,6 +12,7 @@ from ltrbench.readers.table import Table
 from ltrbench.readers.typed import read_json_lines, read_parquet
 
 _SVMLIGHT_ROW = re.compile(r"\s*[-+.,\de]+\s+(qid:|\d+:[^\s:]+(\s+\d+:|\s*#|\s*$))", re.IGNORECASE)
+_UNLABELLED_ROW = re.compile(r"\s*(\?\s+)?(qid:\S+|\d+:\S+)(\s+\d+:[-+.\w]+)+\s*(#|$)", re.I)
 _NOT_A_TABLE = "Save the data as CSV, Parquet, JSON Lines or SVMlight."
 
 
@@ -46,6 +47,6 @@ def read_table(path: Path, options: DataConfig) -> Table:
         return read_json_lines(path, options)
     if rows and re.match(r"\s*\[\s*(\{|$)", rows[0]):
         raise InputError(f"{path}: This is a JSON array. Write JSON Lines: one object per line.")
-    if any(map(_SVMLIGHT_ROW.match, rows)):
+    if any(_SVMLIGHT_ROW.match(row) or _UNLABELLED_ROW.match(row) for row in rows):
         return read_svmlight(path, encoding, options)
     return read_delimited(path, head, options)

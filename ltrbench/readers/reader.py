@@ -29,14 +29,15 @@ from ltrbench.readers.typed import read_frame
 if TYPE_CHECKING:
     import pandas as pd
 
+FEATURE_ZERO = "feature 0"
+"""Among a dataset's roles if a list of names starts at this index, which no later file can tell."""
+
 
 class Reader:
     """Opens the files and finds each role's column; `dataset` then gives the rows, once."""
 
-    def __init__(
-        self, options: DataConfig, frame: "pd.DataFrame | None" = None, labelled: bool = True
-    ) -> None:
-        self.options, self.labelled = options, labelled
+    def __init__(self, options: DataConfig, frame: "pd.DataFrame | None" = None) -> None:
+        self.options = options
         if frame is None:
             with under("data"):
                 parts = parts_of(expand_folder(options))
@@ -46,9 +47,11 @@ class Reader:
             self.part_of, self.tables = [""], [read_frame(frame, options)]
         self.first = self.tables[0]
         self.sparse = [table for table in self.tables if isinstance(table, SvmlightTable)]
+        if self.sparse and len(self.sparse) < len(self.tables):
+            raise InputError("SVMlight files and tables cannot be mixed. Use one kind.", ("data",))
         with under("data"):
-            self._align_tables()
-            self.roles = find_roles(self.first, ("query", "label") if labelled else ("query",))
+            self._name_features()
+            self.roles = self._find_roles()
 
     def dataset(
         self,
@@ -61,9 +64,7 @@ class Reader:
         the usable columns with no other role.
         """
         uses = {self.first.find(name): use for name, use in (query_columns or {}).items()}
-        unlabelled = np.full(sum(table.n_rows for table in self.tables), np.nan)
-        labels = self._labels() if self.labelled else unlabelled
-        groups, roles = self.grouping, self.roles
+        labels, groups, roles = self._labels(), self.grouping, self.roles
         data = Dataset(
             features=np.empty((len(groups.order), 0), np.float32),
             labels=labels[groups.order],
@@ -79,7 +80,7 @@ class Reader:
             part_names=tuple(filter(None, dict.fromkeys(self.part_of))),
             ids_shared=self._ids_shared(),
             source_rows=groups.order,
-            roles=roles | self._summed_label_role(),
+            roles=roles | self._summed_label_role() | self._feature_zero_role(),
         )
         if features is not None:
             return self._with_features(data, features, {})
@@ -122,13 +123,14 @@ class Reader:
     def _per_table(self, rows: np.ndarray) -> list[np.ndarray]:
         return np.split(rows, np.cumsum([table.n_rows for table in self.tables])[:-1])
 
-    def _align_tables(self) -> None:
-        if self.sparse and len(self.sparse) < len(self.tables):
-            raise InputError("SVMlight files and tables cannot be mixed. Use one kind.", ())
+    def _find_roles(self) -> dict[str, str]:
+        return find_roles(self.first, ("query", "label"))
+
+    def _name_features(self) -> None:
         if self.sparse:
             held_out = [part in ("valid", "test") for part in self.part_of]
             deciding = [table for table, out in zip(self.sparse, held_out, strict=True) if not out]
-            name_features(self.sparse, deciding)
+            name_features(self.sparse, deciding, self.options.feature_names)
         elif self.options.feature_names:
             raise InputError(
                 "This names SVMlight features; a table has a header.", ("feature_names",)
@@ -141,6 +143,11 @@ class Reader:
     def _summed_label_role(self) -> dict[str, str]:
         terms = [f"{weight:g} × {name}" for name, weight in summed_labels(self.first).items()]
         return {"label": " + ".join(terms)} if terms else {}
+
+    def _feature_zero_role(self) -> dict[str, str]:
+        names = self.options.feature_names
+        from_zero = names and isinstance(names, list) and self.sparse[0].features[names[0]] == 0
+        return {FEATURE_ZERO: names[0]} if from_zero else {}
 
     def _values(self, name: str) -> np.ndarray:
         """A column as numbers if it holds nothing else, and otherwise as text."""

@@ -1,6 +1,7 @@
 """Which column is the query, the label, the document id and the position."""
 
 import re
+from collections.abc import Collection
 
 from ltrbench.errors import InputError, listing, under
 from ltrbench.readers.table import Table
@@ -28,7 +29,9 @@ USUAL_NAMES = {
 _WORDS = {"query": "query id", "label": "label", "doc_id": "document id", "position": "position"}
 
 
-def find_roles(table: Table, required: tuple[str, ...]) -> dict[str, str]:
+def find_roles(
+    table: Table, required: Collection[str], guessed: Collection[str] = tuple(USUAL_NAMES)
+) -> dict[str, str]:
     """Each role's column: the one that the user named, the format's, or one with a usual name."""
     options, roles = table.options, dict(table.roles)
     for role in USUAL_NAMES:
@@ -45,7 +48,7 @@ def find_roles(table: Table, required: tuple[str, ...]) -> dict[str, str]:
         taken = {*summed, *table.left_out, *map(table.find, options.ignore)}
 
     for role, tiers in USUAL_NAMES.items():
-        if role in roles or (role == "label" and summed):
+        if role in roles or role not in guessed or (role == "label" and summed):
             continue
         free = [name for name in table.names if name not in taken and name not in roles.values()]
         by_tier = ([name for name in free if _plain(name) in tier.split()] for tier in tiers)

@@ -119,17 +119,26 @@ def read_svmlight(path: Path, encoding: str, options: DataConfig) -> SvmlightTab
     )
 
 
-def name_features(tables: Sequence[SvmlightTable], deciding: Sequence[SvmlightTable]) -> None:
+def name_features(
+    tables: Sequence[SvmlightTable],
+    deciding: Sequence[SvmlightTable],
+    given: list[str] | dict[int, str],
+) -> None:
     """Give all the files the features of the `deciding` ones, whatever their own widths."""
     indices = np.unique(np.concatenate([table.seen for table in deciding]))
     if len(indices) and indices[-1] <= DENSE_INDICES:
         indices = np.arange(min(indices[0], 1), indices[-1] + 1)
-    given = tables[0].options.feature_names
     if isinstance(given, list):
         if given and len(given) != len(indices):
             raise InputError(
                 f"{len(given):,} names are given for {len(indices):,} features. Name them all, "
                 "or name some by index, as in {1: bm25}.",
+                ("feature_names",),
+            )
+        if given and (indices[0] > 1 or np.ptp(indices) >= len(indices)):
+            raise InputError(
+                "The indices have gaps, so another file would give these names to other "
+                "features. Name them by index, as in {1: bm25}.",
                 ("feature_names",),
             )
         given = dict(zip(indices.tolist(), given, strict=False))

@@ -36,7 +36,7 @@ def scan(text: Bytes) -> tuple[Ints, Ints, Ints, NDArray[np.float32], Ints, int]
         is_row = text[at] > SPACE and text[at] != HASH
         if is_row:
             rows[row, 0], rows[row, 1], bounds[row, 0] = line, entry, at
-            at = _token_end(text, at)
+            at = _label_end(text, at)
             bounds[row, 1:4] = at
             at = _skip_blanks(text, at)
             if _is_query_id(text, at):
@@ -79,6 +79,17 @@ def _skip_blanks(text: Bytes, at: np.uint64) -> np.uint64:
 @inlined
 def _token_end(text: Bytes, at: np.uint64) -> np.uint64:
     while text[at] > SPACE and text[at] != HASH:
+        at += ONE
+    return at
+
+
+@inlined
+def _label_end(text: Bytes, start: np.uint64) -> np.uint64:
+    """A first token with a colon is no label, so the label is empty."""
+    at = start
+    while text[at] > SPACE and text[at] != HASH:
+        if text[at] == COLON:
+            return start
         at += ONE
     return at
 

@@ -33,10 +33,11 @@ def write_rankers(run: Run, root: Path, rankers: Rankers) -> None:
 
 
 def read_ranker(run: Run, name: str, fold: int, seed: int) -> Ranker:
-    assert run.path is not None
+    if run.path is None:
+        raise InputError("The run was not saved, so it kept no models. Run it with save=True.")
     folder = _folder(run, run.path, name, fold, seed)
     if not folder.is_dir():
-        raise InputError(f"{run.path} holds no trained ranker for {name!r}. Name a selected model.")
+        raise InputError(f"{folder}: The model is not there. Copy the whole run, or run it again.")
     with reading_json(folder / "model.json", "model", "Run the config again.") as record:
         for member in record["members"]:
             member["model"] = (folder / Path(member["file"]).name).read_bytes().decode()

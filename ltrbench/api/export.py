@@ -1,0 +1,120 @@
+"""Write a run's model for another system, verified."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+
+from ltrbench.api.choice import Choice, by_validation, stored_ranker
+from ltrbench.api.load import DataLike, Location
+from ltrbench.api.outputs import check_output
+from ltrbench.backends.ranker import Ranker
+from ltrbench.errors import InputError
+from ltrbench.experiment.scheduler import Progress
+from ltrbench.export.featureset import FeatureSet
+from ltrbench.export.native import Native
+from ltrbench.export.plain import Refusal
+from ltrbench.export.targets import Target
+from ltrbench.export.translation import Translation
+from ltrbench.export.writers.base import Wishes
+from ltrbench.results import Run
+from ltrbench.results.shipping import Export
+from ltrbench.runs.files import replacing
+
+
+def export_model(
+    run: Run | Location,
+    to: str,
+    out: Location,
+    *,
+    model: str | None = None,
+    refit: bool = False,
+    data: "DataLike | None" = None,
+    featureset: Location | None = None,
+    name: str | None = None,
+    constant: str | None = None,
+    missing_as_zero: bool = False,
+) -> Export:
+    """Export the named model, or the best on validation. The options are those of the command.
+
+    Nothing is written unless the file, read by the target's rules, scores as the model does.
+    """
+    choice = Choice.of(run, model, refit, data, "data=")
+    wishes = wishes_of(choice, to, Path(out), featureset, name, constant, missing_as_zero)
+    return export(choice, wishes, Progress())
+
+
+def wishes_of(
+    choice: Choice,
+    to: str,
+    out: Path,
+    featureset: Location | None,
+    name: str | None,
+    constant: str | None,
+    missing_as_zero: bool,
+) -> Wishes:
+    target, training = Target.parse(to), choice.training.layout
+    for option, given, useful in (
+        ("--featureset", featureset, target.engine != "native"),
+        ("--constant", constant, target.forbids_negatives),
+        ("--missing-as-zero", missing_as_zero, target.computes_features),
+    ):
+        if given and not useful:
+            raise InputError(f"{option} has no effect with --to {target}. Remove it.")
+    check_output(out, choice, [Path(featureset)] if featureset else [])
+    if not featureset:
+        features = FeatureSet.of_data(training.features)
+    else:
+        first_index = None if training.headerless else min([1, *training.indices])
+        features = FeatureSet.read(Path(featureset), first_index)
+        if constant and constant not in features.names:
+            raise features.lacks([constant])
+    return Wishes(target, out, name or out.stem, features, constant, missing_as_zero)
+
+
+def export(choice: Choice, wishes: Wishes, progress: Progress) -> Export:
+    ranker, origin = choice.ranker(progress)
+    try:
+        draft = _draft(choice, ranker, wishes)
+        check = draft.verify()
+    except Refusal as refusal:
+        other = _alternative(choice, wishes)
+        advice = f" The run's {other!r} can be exported: name it with --model." if other else ""
+        raise InputError(f"{origin.model!r} cannot be exported. {refusal}{advice}") from None
+    written = draft.written
+    with replacing(wishes.path) as file:
+        file.write(written.content)
+    return Export(
+        path=wishes.path,
+        target=str(wishes.target),
+        kind=written.kind,
+        origin=origin,
+        check=check,
+        offset=written.offset or 0.0,
+        features=tuple(draft.features),
+        categories=dict(draft.codes),
+        notes=tuple(written.notes),
+        command=written.command,
+    )
+
+
+def _draft(choice: Choice, ranker: Ranker, wishes: Wishes) -> Native | Translation:
+    if any(m.backend == "formula" and "weights" not in json.loads(m.model) for m in ranker.members):
+        raise Refusal("It is a baseline that ranks by no feature.")
+    data, own = choice.training.sample(ranker.transform)
+    rows = ranker.transform.apply(data).features
+    if wishes.target.engine == "native":
+        return Native(ranker, rows, wishes)
+    try:
+        return Translation(ranker, rows, own, wishes)
+    except RecursionError:
+        raise Refusal("Its trees are too deep to write out. Limit their depth.") from None
+
+
+def _alternative(choice: Choice, wishes: Wishes) -> str | None:
+    """The best other model that the target can hold."""
+    others = [model for model in choice.run.models if model.named and model is not choice.model]
+    for model in by_validation(others):
+        with suppress(InputError):
+            _draft(choice, stored_ranker(choice.run, model), wishes)
+            return model.name
+    return None

@@ -1,0 +1,99 @@
+"""A run's model, ready to score new rows."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ltrbench.api.choice import Choice
+from ltrbench.api.load import DataLike, Location
+from ltrbench.backends import Scorer
+from ltrbench.backends.registry import get_backend
+from ltrbench.dataset import Dataset, Floats
+from ltrbench.errors import InputError, listing
+from ltrbench.experiment.scheduler import Progress
+from ltrbench.machine import cpu_count
+from ltrbench.results import Run
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def load_model(
+    run: Run | Location,
+    model: str | None = None,
+    *,
+    refit: bool = False,
+    data: "DataLike | None" = None,
+) -> "Model":
+    """The named model, or the best on validation.
+
+    From a single split it is the very model that was measured. From folds, or with `refit`, it is
+    trained on all queries; `data` gives those if the run's files have moved.
+    """
+    return Model(Choice.of(run, model, refit, data, "data="), Progress())
+
+
+class Model:
+    def __init__(self, choice: Choice, progress: Progress) -> None:
+        self.ranker, self.origin = choice.ranker(progress)
+        self._training = choice.training
+
+    def __repr__(self) -> str:
+        return f"Model({self.origin.model!r}, {len(self.feature_names):,} features)"
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        return self.ranker.transform.names
+
+    def predict(self, data: "DataLike | np.ndarray", **columns: Any) -> Floats:
+        """A score for each row of a file, DataFrame, Dataset or array, in its own order.
+
+        An array's columns are `feature_names`. `columns` are keys of a config's `data` section.
+        """
+        if isinstance(data, np.ndarray):
+            data = self._from_array(data)
+        rows = self.read(data, by_query=False, **columns)
+        scores = self.score(rows)
+        return scores if rows is data else scores[input_order(rows)]
+
+    def read(self, data: DataLike, by_query: bool, **columns: Any) -> Dataset:
+        return self._training.read_like(data, self.ranker.transform, by_query, **columns)
+
+    def score(self, rows: Dataset) -> Floats:
+        inputs, scores = self.ranker.transform.apply(rows), np.zeros(rows.n_rows)
+        for member, scorer in zip(self.ranker.members, self._scorers, strict=True):
+            scores += member.weight * np.asarray(scorer(inputs), np.float64)
+        return scores
+
+    @cached_property
+    def _scorers(self) -> list[Scorer]:
+        return [get_backend(m.backend).load(m.model, cpu_count()) for m in self.ranker.members]
+
+    def _from_array(self, array: np.ndarray) -> "Dataset | pd.DataFrame":
+        names = self.feature_names
+        if array.ndim != 2 or array.shape[1] != len(names) or not len(array):
+            raise InputError(
+                f"The array's shape is {array.shape}. Give one row per document, and "
+                f"{len(names):,} columns: {listing(names)}."
+            )
+        if array.dtype.kind in "biuf" and not self.ranker.transform.categories:
+            with np.errstate(over="ignore"):
+                features = np.ascontiguousarray(array, np.float32)
+            if not np.isinf(features).any():
+                return Dataset(
+                    features,
+                    np.full(len(array), np.nan),
+                    np.array([0, len(array)]),
+                    np.array(["all"], object),
+                    names,
+                )
+        import pandas as pd  # the reader knows categories and text, and words every complaint
+
+        return pd.DataFrame(array, columns=names)
+
+
+def input_order(rows: Dataset) -> np.ndarray:
+    """For each row as it was read, its place in the dataset."""
+    assert rows.source_rows is not None
+    return np.argsort(rows.source_rows)

@@ -1,0 +1,69 @@
+"""Score and rank new rows, into a file."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ltrbench.api.choice import Choice
+from ltrbench.api.model import Model, input_order
+from ltrbench.api.outputs import check_output
+from ltrbench.dataset import Dataset, Floats, category_key
+from ltrbench.errors import InputError, counted, listing
+from ltrbench.experiment.scheduler import Progress
+from ltrbench.report import predictions, shipping
+from ltrbench.runs.files import replacing
+
+
+def predict(
+    choice: Choice,
+    data: Path,
+    out: Path,
+    form: str | None,
+    columns: Mapping[str, Any],
+    progress: Progress,
+) -> Dataset:
+    """Returns the rows that were scored."""
+    check_output(out, choice, [data])
+    form = form or predictions.format_of(out)
+    model = Model(choice, progress)
+    for line in shipping.describe_origin(model.origin):
+        progress.note(line)
+    rows = model.read(data, by_query=form != "scores", **columns)
+    if form == "trec" and rows.doc_ids is None:
+        raise InputError(f"{data}: A TREC run needs document ids. Name their column with --doc-id.")
+    for warning in _unseen_categories(model, rows):
+        progress.note(f"Warning: {warning}")
+    table = _ranked(rows, model.score(rows))
+    with replacing(out) as file:
+        if guarded := predictions.write(table, form, model.origin.model, file):
+            progress.note(
+                f"Warning: a spreadsheet would run {counted(guarded, 'id')} as a formula, so an "
+                "apostrophe was put first. A .parquet file keeps every id as it is."
+            )
+    return rows
+
+
+def _ranked(rows: Dataset, scores: Floats) -> pa.Table:
+    """In the input's order, which also breaks ties. A row with no id gets its number, from 1."""
+    queries, order = rows.row_queries, input_order(rows)
+    ranks = np.empty(rows.n_rows, np.int64)
+    ranks[np.lexsort((-scores, queries))] = np.arange(rows.n_rows) - rows.offsets[queries] + 1
+    ids = np.arange(1, rows.n_rows + 1) if rows.doc_ids is None else rows.doc_ids.take(order)
+    return pa.table(
+        {
+            "query": pa.array(rows.query_ids, pa.large_string()).take(queries[order]),
+            "id": ids,
+            "score": scores[order],
+            "rank": ranks[order],
+        }
+    )
+
+
+def _unseen_categories(model: Model, rows: Dataset) -> Iterable[str]:
+    for name, trained in model.ranker.transform.categories.items():
+        known = set(map(category_key, trained))
+        if new := [value for value in rows.categories[name] if category_key(value) not in known]:
+            yield f"training never saw {listing(map(repr, new))} in {name!r}: scored as missing."

@@ -1,0 +1,118 @@
+"""The data that a run was made from: its rows again, and new rows read the same way."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ltrbench.api.load import DataLike, Request
+from ltrbench.backends.transform import FeatureTransform
+from ltrbench.config import Config, DataConfig, validate
+from ltrbench.config.data import FILE_KEYS
+from ltrbench.dataset import Dataset, find_name
+from ltrbench.errors import InputError, counted
+from ltrbench.readers.unlabelled import TrainingLayout, UnlabelledReader
+from ltrbench.results import Run
+from ltrbench.runs.cache import Cache
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    run: Run
+    moved: "DataLike | None"
+    """Where the rows are now, if not where the run found them."""
+    option: str
+    """How the user gives `moved`."""
+
+    @cached_property
+    def config(self) -> Config:
+        return validate(Config, self.run.config)
+
+    @property
+    def layout(self) -> TrainingLayout:
+        return TrainingLayout(self.config.data, self.run.data["roles"], self.run.data["features"])
+
+    @property
+    def files(self) -> list[Path]:
+        """Where the rows were, and where they are now."""
+        return self.config.data.files + Request.of({}, self.moved).source.build().data.files
+
+    @cached_property
+    def exact(self) -> Dataset:
+        """The very rows of the run."""
+        request = self._request()
+        with request.source.blame(), Cache.open() as cache:
+            config = request.source.build()
+            data = request.read(config, cache)
+        if data.digest() != self.run.data["fingerprint"]:
+            then = counted(self.run.data["rows"], "row")
+            raise InputError(
+                f"{next(iter(config.data.files), 'The rows')}: This is not the data of the run "
+                f"({then} then, {data.n_rows:,} now, with another fingerprint), so its figures "
+                f"would not hold for a refit. Give the same data with {self.option}, or run the "
+                "config again."
+            )
+        return data
+
+    def sample(self, transform: FeatureTransform) -> tuple[Dataset, bool]:
+        """Real rows with the model's features, and whether they are the run's own."""
+        request = self._request()
+        try:
+            return self.exact, True
+        except InputError:
+            files = request.source.build().data.files
+            return self.read_like(files or request.rows, transform, by_query=False), False
+
+    def read_like(
+        self, rows: DataLike, transform: FeatureTransform, by_query: bool, **columns: Any
+    ) -> Dataset:
+        """New rows, which need no labels."""
+        if isinstance(rows, Dataset):
+            return _checked(rows, transform)
+        request = Request.of({}, rows, columns=columns)
+        features = {name: name in transform.categories for name in transform.names}
+        options = request.source.build().data
+        assert not isinstance(request.rows, Dataset)
+        return UnlabelledReader(options, request.rows, self.layout, features, by_query).rows()
+
+    def _request(self) -> Request:
+        own, section = self.config.data, self.run.config["data"]
+        if self.moved is None:
+            if lost := next((f"{f} is gone" for f in own.files if not f.exists()), None):
+                raise InputError(
+                    f"The run's data is needed, and {lost}. Give it with {self.option}."
+                )
+            if not own.files:
+                raise InputError(f"The run read no file. Give its rows with {self.option}.")
+            return Request.of(self.run.config)
+        request = Request.of(self.run.config, self.moved)
+        if request.rows is not None:
+            bare = {key: value for key, value in section.items() if key not in FILE_KEYS}
+            return Request.of(self.run.config | {"data": bare}, request.rows)
+        parts = _same_parts(own, request.source.build().data.path)
+        return Request.of(self.run.config | {"data": section | parts}) if parts else request
+
+
+def _same_parts(own: DataConfig, given: list[Path]) -> dict[str, list[Path]]:
+    """The given files in the parts that the run's own played: by name if they kept their names,
+    and otherwise in order. A folder stands for the files of those names in it."""
+    names = [file.name for file in own.files]
+    if len(given) == 1 and all((given[0] / name).is_file() for name in names):
+        given = [given[0] / name for name in dict.fromkeys(names)]
+    if len(given) != len(names):
+        return {}
+    by_name = {file.name: file for file in given}
+    kept_names = sorted(by_name) == sorted(names)
+    files = iter([by_name[name] for name in names] if kept_names else given)
+    return {key: [next(files) for _ in getattr(own, key)] for key in FILE_KEYS}
+
+
+def _checked(data: Dataset, transform: FeatureTransform) -> Dataset:
+    for name in transform.names:
+        categorical = name in transform.categories
+        if categorical != (find_name(name, data.feature_names, "feature") in data.categories):
+            raise InputError(
+                f"The model takes {name!r} as a {'category' if categorical else 'number'}, but "
+                "the dataset does not. Give the file or DataFrame itself."
+            )
+    return data

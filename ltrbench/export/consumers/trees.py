@@ -1,0 +1,63 @@
+"""Walking trees, once a consumer has parsed them."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from numba import njit
+
+from ltrbench.dataset import Floats, Matrix
+from ltrbench.machine import cpu_count
+
+LEAF, BELOW, AT_MOST, EQUAL = range(4)
+BLOCK = 512
+_NODE = np.dtype(
+    [
+        ("number", "f8"),
+        ("test", "i4"),
+        ("column", "i4"),
+        ("yes", "i4"),
+        ("no", "i4"),
+        ("nan", "i4"),
+    ],
+    align=True,
+)
+
+
+class Trees:
+    """Nodes are added children first, and known by the number that is returned."""
+
+    def __init__(self) -> None:
+        self._nodes: list[tuple[float, int, int, int, int, int]] = []
+
+    def leaf(self, value: float) -> int:
+        return self.split(LEAF, 0, value, 0, 0, 0)
+
+    def split(self, test: int, column: int, number: float, yes: int, no: int, missing: int) -> int:
+        self._nodes.append((number, test, column, yes, no, missing))
+        return len(self._nodes) - 1
+
+    def score(self, roots: Sequence[int], values: Matrix, width: type) -> Floats:
+        """`width` is the type in which the engine adds up the leaves."""
+        nodes, starts = np.array(self._nodes, _NODE), np.array(roots, np.int64)
+        totals: np.ndarray = np.zeros(len(values), width)
+
+        def add(first: int) -> None:
+            rows = slice(first, first + BLOCK)
+            _add_leaves(nodes, starts, values[rows], totals[rows])
+
+        with ThreadPoolExecutor(cpu_count()) as pool:
+            list(pool.map(add, range(0, len(values), BLOCK)))
+        return totals.astype(np.float64)
+
+
+@njit(cache=True, nogil=True)
+def _add_leaves(nodes: np.ndarray, roots: np.ndarray, values: Matrix, totals: np.ndarray) -> None:
+    for root in roots:
+        for row in range(len(values)):
+            node = nodes[root]
+            while node["test"] != LEAF:
+                x, test, number = values[row, node["column"]], node["test"], node["number"]
+                passes = (x < number and test != EQUAL) or (x == number and test != BELOW)
+                node = nodes[node["nan"] if x != x else node["yes"] if passes else node["no"]]
+            totals[row] += node["number"]

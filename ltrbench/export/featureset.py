@@ -1,0 +1,87 @@
+"""The engine's features: their names and order, and which is which of the model's."""
+
+import json
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ltrbench.errors import InputError, listing, suggest
+
+MOST_INDICES = 100_000
+
+
+@dataclass(frozen=True)
+class FeatureSet:
+    names: tuple[str, ...]
+    title: str | None = None
+    """The name of the set, or of Solr's store."""
+    path: Path | None = None
+    first_index: int | None = None
+    """The SVMlight index of its first feature, if the data's features are known by index."""
+
+    @classmethod
+    def of_data(cls, features: Sequence[str]) -> "FeatureSet":
+        """Where the user gives none: the data's order, in which SVMlight's feature n is the nth."""
+        if all(name.isdecimal() and 0 < int(name) <= MOST_INDICES for name in features):
+            numbered = tuple(str(n + 1) for n in range(max(map(int, features))))
+            if set(features) <= set(numbered):
+                return cls(numbered)
+        return cls(tuple(features))
+
+    @classmethod
+    def read(cls, path: Path, first_index: int | None) -> "FeatureSet":
+        """The engine's own JSON, as uploaded or as fetched, or one name on each line."""
+        try:
+            text = path.read_text("utf-8-sig").strip()
+            if text.startswith(("{", "[")):
+                names, title = _from_json(json.loads(text))
+            else:
+                names, title = [line.strip() for line in text.splitlines() if line.strip()], None
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}. Check the path.") from None
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            names, title = [], None
+        if not names or not all(isinstance(name, str) for name in [*names, title or ""]):
+            raise InputError(
+                f"{path}: This is not a feature set. Give the engine's JSON, in which each of the "
+                "features has a name, or a file with one name on each line."
+            )
+        if twice := [name for name, count in Counter(names).items() if count > 1]:
+            raise InputError(f"{path}: {twice[0]!r} is listed twice. Give one set of features.")
+        return cls(tuple(names), title, path, first_index)
+
+    def names_for(self, features: Sequence[str], used: Collection[int]) -> list[str]:
+        """Its name for each of a model's features, of which it must have those in use."""
+        found = list(map(self._find, features))
+        if lacking := [features[feature] for feature in used if found[feature] is None]:
+            raise self.lacks(lacking)
+        return [name or feature for name, feature in zip(found, features, strict=True)]
+
+    def lacks(self, features: Sequence[str]) -> InputError:
+        return InputError(
+            f"{self.path}: The feature set lacks {listing(map(repr, features))}. "
+            f"{suggest(features[0], self.names)} Use the same names in the data and the engine."
+        )
+
+    def _find(self, feature: str) -> str | None:
+        """By name, whatever the letter case; or an SVMlight feature by its place in the set."""
+        if feature in self.names:
+            return feature
+        alike = [name for name in self.names if name.casefold() == feature.casefold()]
+        if self.first_index is not None and feature.isdecimal():
+            alike = list(self.names[int(feature) - self.first_index :][:1])
+        return alike[0] if len(alike) == 1 else None
+
+
+def _from_json(content: Any) -> tuple[list[str], str | None]:
+    title = None
+    if isinstance(content, dict):
+        content = content.get("_source", content)
+        title = content.get("name")
+        content = content.get("featureset", content)
+        content, title = content["features"], content.get("name", title)
+    stores = {entry.get("store") for entry in content if isinstance(entry, dict)}
+    names = [entry["name"] if isinstance(entry, dict) else entry for entry in content]
+    return names, title or (stores.pop() if len(stores) == 1 else None)

@@ -1,0 +1,161 @@
+"""Trees and nets, free of any library's conventions. Features are a model's columns, from 0."""
+
+import math
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from ltrbench.dataset import Floats
+from ltrbench.errors import InputError
+
+LARGEST = float(np.finfo(np.float32).max)
+Link = Literal["sigmoid", "exponential", "softplus", "signed square"]
+Tree: TypeAlias = "Split | float"
+Layer = tuple[Floats, Floats]
+"""Weights (inputs × outputs) and biases."""
+
+
+class Refusal(InputError):
+    """The target cannot hold this model."""
+
+
+@dataclass(frozen=True, slots=True)
+class Split:
+    feature: int
+    left: Tree
+    right: Tree
+    limit: float = 0
+    """The largest float32 that goes left."""
+    missing_left: bool = False
+    codes: tuple[int, ...] = ()
+    """On a category, the codes that go left. Any other goes right, as does a missing one."""
+
+    @property
+    def zero_left(self) -> bool:
+        return self.limit >= 0
+
+    @property
+    def beyond(self) -> float:
+        """The smallest float32 that goes right."""
+        return step(self.limit, np.inf)
+
+
+def step(value: float, towards: float) -> float:
+    """The next float32, short of infinity."""
+    return float(np.nextafter(np.float32(value), np.float32(math.copysign(LARGEST, towards))))
+
+
+def category_split(feature: int, codes: Collection[int], among: Tree, others: Tree) -> Tree:
+    return Split(feature, among, others, codes=tuple(sorted(codes))) if codes else others
+
+
+@dataclass(frozen=True, eq=False)
+class Net:
+    """Standardised inputs, then layers with tanh between them. With one layer it is linear."""
+
+    inputs: tuple[tuple[int, int | None], ...]
+    """Each is a feature's value; or, with a code, 1 for that category and 0 for any other."""
+    layers: tuple[Layer, ...]
+    mean: Floats
+    scale: Floats
+    fill: Floats
+    """What a missing value counts as. Like `mean`, it applies after the logarithm."""
+    log: bool = False
+    """Whether each input x first becomes sign(x) × log(1 + |x|)."""
+
+    @classmethod
+    def linear(cls, weights: dict[int, float], bias: float = 0) -> "Net":
+        """One in which a missing value counts as 0."""
+        layer = np.array(list(weights.values()), float)[:, None], np.array([bias], float)
+        zeros = np.zeros(len(weights))
+        return cls(tuple((feature, None) for feature in weights), (layer,), zeros, zeros + 1, zeros)
+
+    @property
+    def folded(self) -> list[Layer]:
+        """The layers, with the standardising taken into the first."""
+        (weights, bias), *rest = self.layers
+        weights = weights * self.scale[:, None]
+        return [(weights, bias - self.mean @ weights), *rest]
+
+
+@dataclass(frozen=True)
+class Sum:
+    """Scores a row by adding up trees and nets."""
+
+    trees: tuple[Tree, ...] = ()
+    nets: tuple[Net, ...] = ()
+
+    def __add__(self, other: "Sum") -> "Sum":
+        return Sum(self.trees + other.trees, self.nets + other.nets)
+
+    def __mul__(self, weight: float) -> "Sum":
+        if weight == 1:
+            return self
+        trees = (_rebuilt(tree, weight, lambda split: split.missing_left) for tree in self.trees)
+        nets = (
+            replace(net, layers=(*net.layers[:-1], (weights * weight, bias * weight)))
+            for net in self.nets
+            for weights, bias in net.layers[-1:]
+        )
+        return Sum(tuple(trees), tuple(nets))
+
+    def missing_as_zero(self, features: Collection[int]) -> "Sum":
+        """The same, except that in these numeric features a missing value counts as 0."""
+
+        def missing_left(split: Split) -> bool:
+            return split.zero_left if split.feature in features else split.missing_left
+
+        nets = (
+            replace(net, fill=net.fill * [feature not in features for feature, _ in net.inputs])
+            for net in self.nets
+        )
+        return Sum(tuple(_rebuilt(tree, 1, missing_left) for tree in self.trees), tuple(nets))
+
+    def splits(self) -> Iterator[Split]:
+        return (node for tree in self.trees for node in nodes(tree) if isinstance(node, Split))
+
+    @property
+    def features(self) -> list[int]:
+        """Those that it uses."""
+        in_nets = {feature for net in self.nets for feature, _ in net.inputs}
+        return sorted(in_nets | {split.feature for split in self.splits()})
+
+    @property
+    def missing_unlike_zero(self) -> set[int]:
+        """The numeric features in which a missing value is not scored as 0 is."""
+        splits = (split for split in self.splits() if not split.codes)
+        return {split.feature for split in splits if split.missing_left != split.zero_left} | {
+            feature
+            for net in self.nets
+            for (feature, code), fill in zip(net.inputs, net.fill, strict=True)
+            if fill and code is None
+        }
+
+
+@dataclass(frozen=True)
+class Term:
+    """weight × link(margin). A ranker is a sum of these."""
+
+    margin: Sum
+    link: Link | None = None
+    weight: float = 1
+
+
+def nodes(tree: Tree) -> Iterator[Tree]:
+    pending = [tree]
+    while pending:
+        yield (node := pending.pop())
+        if isinstance(node, Split):
+            pending += node.right, node.left
+
+
+def _rebuilt(tree: Tree, weight: float, missing_left: Callable[[Split], bool]) -> Tree:
+    if not isinstance(tree, Split):
+        return tree * weight
+    left, right = (
+        _rebuilt(tree.left, weight, missing_left),
+        _rebuilt(tree.right, weight, missing_left),
+    )
+    return Split(tree.feature, left, right, tree.limit, missing_left(tree), tree.codes)

@@ -1,0 +1,73 @@
+"""Which model was shipped, and what `export` wrote and checked."""
+
+from dataclasses import asdict
+from typing import Any
+
+from ltrbench.errors import counted, listing
+from ltrbench.report import documents
+from ltrbench.report.documents import Bullets, Document, Paragraph
+from ltrbench.results.shipping import Export, Origin
+
+
+def describe_origin(origin: Origin) -> list[str]:
+    why = f", the best of {origin.best_of} on validation" if origin.best_of else ""
+    facts = [f"{key}={_short(value)}" for key, value in origin.point.items()]
+    if len(origin.rounds) == 1:
+        facts.append(counted(origin.rounds[0], "round"))
+    setting = ", ".join([*facts, f"seed {origin.seed}"])
+    queries, figure = counted(origin.queries, "query"), f"{origin.metric} {origin.quality:.4f}"
+    if not origin.refit:
+        how = f"This is the very model that was measured ({setting}): {figure} on the test queries."
+    else:
+        source = "the cross-validated figure" if origin.folds > 1 else "the run's test figure"
+        how = (
+            f"This is a refit on all {queries} ({setting}). Expect {figure}: that is {source}, "
+            "not a measurement of this model."
+        )
+    return [f"Model: {origin.model}{why}.", how]
+
+
+def _short(value: object) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def document(export: Export) -> Document:
+    check = export.check
+    offset = (
+        f"Score offset: {export.offset:+.9g} on every score, which changes no order."
+        if export.offset
+        else "Score offset: none."
+    )
+    lines = [
+        *describe_origin(export.origin),
+        f"Verified with {check.consumer}, on {counted(check.real_rows, 'real row')} and "
+        f"{check.generated_rows:,} generated ones (thresholds, zeros and missing values).",
+        f"Largest difference: {check.largest_difference:.2g}. {offset}",
+    ]
+    blocks: Document = [
+        Paragraph(f"Wrote {export.path} for {export.target}: {export.kind}", "good"),
+        *map(Paragraph, lines),
+    ]
+    if export.notes:
+        blocks.append(Bullets("To serve it as it was measured", export.notes))
+    if export.categories:
+        codes = [
+            f"{name}: {listing((f'{code} = {value}' for code, value in enumerate(values)), 10)}"
+            for name, values in export.categories.items()
+        ]
+        blocks.append(Bullets("Category codes (--format json lists all; any other is NaN)", codes))
+    return blocks
+
+
+def to_dict(export: Export) -> dict[str, Any]:
+    facts = asdict(export)
+    return {"model": facts["origin"].pop("model")} | facts.pop("check") | facts
+
+
+def to_csv(export: Export) -> str:
+    row = {key: value for key, value in to_dict(export).items() if _is_plain(value)}
+    return documents.to_csv(list(row), [list(row.values())])
+
+
+def _is_plain(value: object) -> bool:
+    return not isinstance(value, dict | list | tuple)

@@ -1,0 +1,58 @@
+"""The results of `predict` and `export`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Which model was taken from a run, and what is known of its quality."""
+
+    model: str
+    best_of: int | None
+    """Among how many models it did best on validation; None if it was not chosen that way."""
+    refit: bool
+    """Trained afresh on all queries, so that `quality` is not a measurement of it."""
+    seed: int
+    point: dict[str, Any]
+    """Its values from a sweep or search."""
+    rounds: tuple[int, ...]
+    """For each member that is trained in rounds."""
+    queries: int
+    """How many it was trained on."""
+    folds: int
+    metric: str
+    quality: float
+    """On the run's test queries."""
+
+
+@dataclass(frozen=True)
+class Check:
+    """How an exported model's scores compare with the model's."""
+
+    consumer: str
+    real_rows: int
+    generated_rows: int
+    largest_difference: float
+    tolerance: float
+
+
+@dataclass(frozen=True)
+class Export:
+    path: Path
+    target: str
+    kind: str
+    """The target's name for this type of model."""
+    origin: Origin
+    check: Check
+    offset: float
+    """The target's score, less the model's."""
+    features: Sequence[str]
+    """As the target names them; in order, where it goes by position."""
+    categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Where the target takes a category as a code, the values of the codes from 0."""
+    notes: Sequence[str] = ()
+    command: str | None = None
+    """The shell command that uploads the file."""
