@@ -7,6 +7,7 @@ from pathlib import Path
 
 import lightgbm as lgb
 import numpy as np
+import onnx
 import pandas as pd
 import pytest
 import xgboost as xgb
@@ -245,6 +246,19 @@ def test_categories(branded):
             ltrbench.export_model(run, "solr", "out", model=name)
 
 
+@pytest.mark.parametrize("model", [lightgbm(min_data_per_group=2), xgboost()], ids=["l", "x"])
+def test_many_categories_in_one_split(shop, model):
+    codes = shop.relevance.astype(int) + 5 * (shop.index % 20)
+    run = run_on(shop.assign(brand=[f"b{code:02}" for code in codes]), model)
+    export = ltrbench.export_model(run, "onnx", "out")
+    onnx.checker.check_model(graph := onnx.load(export.path), full_check=True)
+    (modes,) = (a.strings for a in graph.graph.node[0].attribute if a.name == "nodes_modes")
+    assert modes[:10] == [b"BRANCH_EQ"] * 10
+    rows = features(shop).assign(brand=[f"b{code:02}" for code in codes])
+    listed = {value: n for n, value in enumerate(export.categories["brand"])}
+    assert_agrees(run, "onnx", rows.assign(brand=rows.brand.map(listed)), rows)
+
+
 def test_averages(dense):
     run = run_on(
         dense, {"m": lightgbm(), "x": xgboost(), "net": NET, "p": xgboost("count:poisson")}
@@ -332,6 +346,8 @@ def test_moved_and_other_data(dense):
     )
     other = ltrbench.export_model(run, "elasticsearch", "out", data=features(dense)[:99])
     assert other.check.real_rows == 99 and "not the run's own" in " ".join(other.notes)
+    with pytest.raises(InputError, match="only the run's own data can tell"):
+        ltrbench.export_model(run, "ranklib", "out", data=features(dense)[:99])
     for out in ("moved.csv", "run/run.json", "run/models/m/fold1-seed0/xgboost.json"):
         with pytest.raises(InputError, match="one of the inputs"):
             ltrbench.export_model(run, "native", out, data="moved.csv")

@@ -209,6 +209,7 @@ def test_the_files_written(shop):
     np.testing.assert_allclose(out.score, ltrbench.load_model(run).predict(new), rtol=1e-12)
     assert (out["rank"] == out.groupby("query").score.rank("first", ascending=False)).all()
     assert pd.read_parquet(written(run, "new.csv", "out.parquet")).round(9).equals(out.round(9))
+    assert pd.read_csv(written(run, "new.csv", "out.tsv"), sep="\t").id.equals(out.id)
 
     trec, plain = written(run, "new.csv", "out.trec"), written(run, "new.csv", "out.txt", "scores")
     assert trec.read_text().split()[:4:3] == [new.search[0], "1"]

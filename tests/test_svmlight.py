@@ -128,6 +128,16 @@ def test_names_and_roles():
     assert (data.feature_names, data.positions.tolist()) == (("bm25",), [-2, 0, 0])
 
 
+def test_a_list_cannot_name_scattered_indices():
+    with pytest.raises(InputError, match="Name them by index"):
+        load("1 qid:1 5:1 9000:2\n", feature_names=["a", "b"])
+
+
+def test_training_needs_labels():
+    with pytest.raises(InputError, match=r"data:2: .*label is missing"):
+        load("1 qid:1 1:1 2:0\nqid:1 1:2 2:0\n")
+
+
 def test_the_training_file_decides_the_width():
     Path("a").write_text("1 qid:1 1:1 2:2\n")
     Path("b").write_text("1 qid:2 1:3 9:9\n")

@@ -79,6 +79,7 @@ class Choice:
             seed=first.seed,
             point=point,
             rounds=tuple(filter(None, rounds)),
+            members=tuple((member.backend, member.weight) for member in ranker.members),
             queries=queries,
             folds=len(run.data["folds"]),
             metric=run.primary,

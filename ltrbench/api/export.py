@@ -76,10 +76,11 @@ def export(choice: Choice, wishes: Wishes, progress: Progress) -> Export:
     try:
         draft = _draft(choice, ranker, wishes)
         check = draft.verify()
-    except Refusal as refusal:
+    except (Refusal, RecursionError) as error:
+        reason = error if isinstance(error, Refusal) else "Its trees are too deep. Set max_depth."
         other = _alternative(choice, wishes)
         advice = f" The run's {other!r} can be exported: name it with --model." if other else ""
-        raise InputError(f"{origin.model!r} cannot be exported. {refusal}{advice}") from None
+        raise InputError(f"{origin.model!r} cannot be exported. {reason}{advice}") from None
     written = draft.written
     with replacing(wishes.path) as file:
         file.write(written.content)
@@ -104,17 +105,14 @@ def _draft(choice: Choice, ranker: Ranker, wishes: Wishes) -> Native | Translati
     rows = ranker.transform.apply(data).features
     if wishes.target.engine == "native":
         return Native(ranker, rows, wishes)
-    try:
-        return Translation(ranker, rows, own, wishes)
-    except RecursionError:
-        raise Refusal("Its trees are too deep to write out. Limit their depth.") from None
+    return Translation(ranker, rows, own, wishes)
 
 
 def _alternative(choice: Choice, wishes: Wishes) -> str | None:
     """The best other model that the target can hold."""
     others = [model for model in choice.run.models if model.named and model is not choice.model]
     for model in by_validation(others):
-        with suppress(InputError):
+        with suppress(InputError, RecursionError):
             _draft(choice, stored_ranker(choice.run, model), wishes)
             return model.name
     return None

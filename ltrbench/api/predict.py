@@ -1,6 +1,6 @@
 """Score and rank new rows, into a file."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +10,11 @@ import pyarrow as pa
 from ltrbench.api.choice import Choice
 from ltrbench.api.model import Model, input_order
 from ltrbench.api.outputs import check_output
+from ltrbench.config import DataConfig
 from ltrbench.dataset import Dataset, Floats, category_key
 from ltrbench.errors import InputError, counted, listing
 from ltrbench.experiment.scheduler import Progress
+from ltrbench.readers.layout import expand_folder
 from ltrbench.report import predictions, shipping
 from ltrbench.runs.files import replacing
 
@@ -26,7 +28,7 @@ def predict(
     progress: Progress,
 ) -> Dataset:
     """Returns the rows that were scored."""
-    check_output(out, choice, [data])
+    check_output(out, choice, expand_folder(DataConfig(path=[data])).files)
     form = form or predictions.format_of(out)
     model = Model(choice, progress)
     for line in shipping.describe_origin(model.origin):
@@ -62,7 +64,7 @@ def _ranked(rows: Dataset, scores: Floats) -> pa.Table:
     )
 
 
-def _unseen_categories(model: Model, rows: Dataset) -> Iterable[str]:
+def _unseen_categories(model: Model, rows: Dataset) -> Iterator[str]:
     for name, trained in model.ranker.transform.categories.items():
         known = set(map(category_key, trained))
         if new := [value for value in rows.categories[name] if category_key(value) not in known]:

@@ -79,4 +79,4 @@ class Target:
 
 def is_rank_feature(name: str) -> bool:
     """Whether Vespa could paste this name into a ranking expression, as in `bm25(title)`."""
-    return bool(re.fullmatch(r"[A-Za-z_]\w*(\([\w.,]*\))?(\.\w+)*", name, re.ASCII))
+    return bool(re.fullmatch(r"[A-Za-z_]\w*(\([\w., ]*\))?(\.\w+)*", name, re.ASCII))

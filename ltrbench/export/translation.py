@@ -65,7 +65,7 @@ class Translation:
     def verify(self) -> Check:
         engine = self.target.engine
         return verify(
-            "onnxruntime" if engine == "onnx" else f"ltrbench's scorer for {self.target}'s rules",
+            "onnxruntime" if engine == "onnx" else f"ltrbench's own {self.target} scorer",
             self._score,
             Reference(self.ranker, self.as_zero),
             [tree for term in self.terms for tree in term.margin.trees],
@@ -136,14 +136,20 @@ class Translation:
         numeric, margin = set(self.used) - self.categories.keys(), self.terms[0].margin
         if not self.target.computes_features:
             return set()
-        if not self.wishes.missing_as_zero and not self.target.reads_missing_as_zero(
-            trees=bool(margin.trees)
-        ):
+        forced = self.target.reads_missing_as_zero(trees=bool(margin.trees))
+        if not (forced or self.wishes.missing_as_zero):
             as_zero = numeric - gaps if own_rows else set()
             self._note_branches(sorted(margin.missing_unlike_zero - as_zero), own_rows)
             return as_zero
-        if lost := sorted(gaps & margin.missing_unlike_zero):
+        unlike_zero = margin.missing_unlike_zero
+        if lost := sorted(gaps & unlike_zero):
             self._accept_loss(lost)
+        elif unlike_zero and not own_rows and not self.wishes.missing_as_zero:
+            raise Refusal(
+                f"{self.target} would read a missing value as 0, and only the run's own data can "
+                f"tell whether that matters for {self._named(sorted(unlike_zero))}. Give that "
+                "data, or if it had no empty cells, add --missing-as-zero."
+            )
         self.notes.append("A missing feature counts as 0.")
         return numeric
 

@@ -73,11 +73,11 @@ def verify(
     wrong = ~(differences <= TOLERANCE * np.maximum(size, np.abs(expected)))
     if wrong.any():
         real_ones = counted(wrong[: len(real)].sum(), "real row")
+        advice = "" if trees else "If a feature is far from 0 for its spread, shift it. "
         raise Refusal(
-            f"Verification failed: under {consumer}, {real_ones} "
-            f"and {wrong[len(real) :].sum():,} generated ones differ from the model, by up to "
-            f"{differences[wrong].max():.2g}. Features far from 0 for their spread can lose this "
-            "much in float32: shift them, or use --to native."
+            f"Verification failed: with {consumer}, {real_ones} and "
+            f"{wrong[len(real) :].sum():,} generated ones differ from the model, by up to "
+            f"{differences[wrong].max():.2g}. {advice}--to native keeps every score."
         )
     generated = len(values) - len(real)
     return Check(consumer, len(real), generated, float(differences.max()), TOLERANCE * size)

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -82,8 +83,9 @@ class SvmlightTable(Table):
         self, matrix: Matrix, names: Sequence[str], places: Ints | None, release: bool
     ) -> None:
         """Copy each row to its place in `matrix` (-1: nowhere; None: in order)."""
-        wanted, start = np.array([self.features[name] for name in names], np.int64), 0
-        for block in self.blocks:
+        wanted = np.array([self.features[name] for name in names], np.int64)
+
+        def copy(block: Block, start: int) -> None:
             stop = start + len(block.values)
             _, there, here = np.intersect1d(wanted, block.indices, True, return_indices=True)
             values = block.values[:, _as_slice(here)]
@@ -94,7 +96,10 @@ class SvmlightTable(Table):
                 matrix[places[start:stop][kept, None], there] = values[kept]
             if release:
                 block.values = np.empty((0, 0), np.float32)
-            start = stop
+
+        starts = accumulate((len(block.lines) for block in self.blocks), initial=0)
+        with ThreadPoolExecutor(cpu_count()) as pool:
+            list(pool.map(copy, self.blocks, starts))
 
 
 def _as_slice(indices: Ints) -> slice | Ints:

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 ROLES = ("query", "doc_id", "position")
+ONE_QUERY = "\0"
+"""The name of a column that stands in for the query's. No file has one of this name."""
 
 
 @dataclass(frozen=True)
@@ -58,8 +60,9 @@ class UnlabelledReader(Reader):
         by_query: bool,
     ) -> None:
         self.training, self.features, self.by_query = training, features, by_query
-        decimal = options.decimal or training.options.decimal
-        super().__init__(options.model_copy(update={"decimal": decimal}), frame)
+        settled = {"decimal": options.decimal or training.options.decimal}
+        settled |= {} if by_query else {"ids": "shared"}
+        super().__init__(options.model_copy(update=settled), frame)
 
     def rows(self) -> Dataset:
         return self.dataset(features=self.features)
@@ -81,9 +84,9 @@ class UnlabelledReader(Reader):
         kept = {role: trained[role] for role in ROLES if trained.get(role) in first.names}
         own = {role: name for role, name in first.roles.items() if role in ROLES}
         if not self.by_query and not self.sparse:
-            own["query"] = "\0"
+            own["query"] = ONE_QUERY
             for table in self.tables:
-                table.columns["\0"] = pa.repeat("all", table.n_rows)
+                table.columns[ONE_QUERY] = pa.repeat("all", table.n_rows)
         features = dict.fromkeys(self.features, "a feature")
         table = replace(first, roles=kept | own, left_out=first.left_out | features)
         return find_roles(table, ["query"], ["query", "doc_id"] if self.by_query else [])

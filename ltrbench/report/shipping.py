@@ -12,7 +12,9 @@ from ltrbench.results.shipping import Export, Origin
 def describe_origin(origin: Origin) -> list[str]:
     why = f", the best of {origin.best_of} on validation" if origin.best_of else ""
     facts = [f"{key}={_short(value)}" for key, value in origin.point.items()]
-    if len(origin.rounds) == 1:
+    if len(origin.members) > 1:
+        facts.append(" + ".join(f"{weight:.2g} × {backend}" for backend, weight in origin.members))
+    elif origin.rounds:
         facts.append(counted(origin.rounds[0], "round"))
     setting = ", ".join([*facts, f"seed {origin.seed}"])
     queries, figure = counted(origin.queries, "query"), f"{origin.metric} {origin.quality:.4f}"
@@ -42,7 +44,9 @@ def document(export: Export) -> Document:
         *describe_origin(export.origin),
         f"Verified with {check.consumer}, on {counted(check.real_rows, 'real row')} and "
         f"{check.generated_rows:,} generated ones (thresholds, zeros and missing values).",
-        f"Largest difference: {check.largest_difference:.2g}. {offset}",
+        f"Largest difference: {check.largest_difference:.2g}, where float32 sums are allowed "
+        f"{check.tolerance:.2g}.",
+        offset,
     ]
     blocks: Document = [
         Paragraph(f"Wrote {export.path} for {export.target}: {export.kind}", "good"),

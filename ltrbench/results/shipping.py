@@ -20,6 +20,8 @@ class Origin:
     """Its values from a sweep or search."""
     rounds: tuple[int, ...]
     """For each member that is trained in rounds."""
+    members: tuple[tuple[str, float], ...]
+    """Each one's backend and weight."""
     queries: int
     """How many it was trained on."""
     folds: int

@@ -36,7 +36,8 @@ def read(text: str, transform: FeatureTransform) -> Term:
     scale = float(steepness) if objective == "binary" else 1.0
     scale /= len(trees) if "average_output" in header else 1
     link = "signed square" if "sqrt" in options else LINKS.get(objective)
-    return Term(Sum(tuple(_tree(tree, scale) for tree in trees)), link)
+    # LightGBM adds in doubles. Engines add in float32, which loses least with small leaves first.
+    return Term(Sum(tuple(_tree(tree, scale) for tree in reversed(trees))), link)
 
 
 def _fields(text: str) -> dict[str, str]:

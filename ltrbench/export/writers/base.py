@@ -101,8 +101,7 @@ def curl(method: str, url: str, path: Path) -> str:
 
 
 def order_note(order: Sequence[str], first: int) -> str:
-    numbered = (f"{place} = {name}" for place, name in enumerate(order, first))
     return (
-        "Features go by position, and another order would score wrongly with no error: "
-        f"{listing(numbered, 12)}. --format json lists them all."
+        f"Features go by position, from {first}, and another order would score wrongly with no "
+        f"error: {listing(order, 12)}{' (--format json lists all)' * (len(order) > 12)}."
     )

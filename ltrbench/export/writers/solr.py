@@ -21,7 +21,7 @@ def write(brief: Brief) -> Written:
         widest = max(high - low for _, low, high in blind)
         notes.append(
             f"Solr adds 1e-6 to thresholds, so {counted(len(blind), 'split')} cannot be placed "
-            f"exactly: a value up to {widest:.1g} below one goes right. No real row has one."
+            f"exactly: a value up to {widest:.1g} below one goes right. No real row is affected."
         )
     if model.trees:
         kind, params = "MultipleAdditiveTreesModel", _trees(brief, notes)
