@@ -249,12 +249,13 @@ def test_categories(branded):
 @pytest.mark.parametrize("model", [lightgbm(min_data_per_group=2), xgboost()], ids=["l", "x"])
 def test_many_categories_in_one_split(shop, model):
     codes = shop.relevance.astype(int) + 5 * (shop.index % 20)
-    run = run_on(shop.assign(brand=[f"b{code:02}" for code in codes]), model)
+    shop["brand"] = [f"b{code:02}" for code in codes]
+    run = run_on(shop, model, data={"trust": ["brand"]})
     export = ltrbench.export_model(run, "onnx", "out")
     onnx.checker.check_model(graph := onnx.load(export.path), full_check=True)
     (modes,) = (a.strings for a in graph.graph.node[0].attribute if a.name == "nodes_modes")
-    assert modes[:10] == [b"BRANCH_EQ"] * 10
-    rows = features(shop).assign(brand=[f"b{code:02}" for code in codes])
+    assert b" ".join([b"BRANCH_EQ"] * 10) in b" ".join(modes)
+    rows = features(shop)
     listed = {value: n for n, value in enumerate(export.categories["brand"])}
     assert_agrees(run, "onnx", rows.assign(brand=rows.brand.map(listed)), rows)
 

@@ -16,6 +16,7 @@ from ltrbench.errors import InputError, counted, listing
 from ltrbench.experiment.scheduler import Progress
 from ltrbench.readers.layout import expand_folder
 from ltrbench.report import predictions, shipping
+from ltrbench.report.inspection import describe_columns
 from ltrbench.runs.files import replacing
 
 
@@ -34,6 +35,8 @@ def predict(
     for line in shipping.describe_origin(model.origin):
         progress.note(line)
     rows = model.read(data, by_query=form != "scores", **columns)
+    if form != "scores":
+        progress.note(describe_columns(rows)[0])
     if form == "trec" and rows.doc_ids is None:
         raise InputError(f"{data}: A TREC run needs document ids. Name their column with --doc-id.")
     for warning in _unseen_categories(model, rows):

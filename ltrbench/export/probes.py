@@ -31,13 +31,11 @@ def _descend(tree: Tree, row: np.ndarray, unused: frozenset[int]) -> Iterator[np
         yield row
         unused = frozenset()
     for child, values in zip((tree.left, tree.right), _sides(tree, row[tree.feature]), strict=True):
-        for value in values:
+        for place, value in enumerate(values):
             changed = row.copy()
             changed[tree.feature] = value
-            # One value leads on down; the others need only get this far.
-            yield from _descend(
-                child if value is values[0] else 0.0, changed, unused | {tree.feature}
-            )
+            # One value leads on down; a set's other codes need only get this far.
+            yield from [changed] if place else _descend(child, changed, unused | {tree.feature})
 
 
 def _sides(split: Split, value: float) -> tuple[Sequence[float], Sequence[float]]:

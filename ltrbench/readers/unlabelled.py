@@ -60,8 +60,10 @@ class UnlabelledReader(Reader):
         by_query: bool,
     ) -> None:
         self.training, self.features, self.by_query = training, features, by_query
-        settled = {"decimal": options.decimal or training.options.decimal}
-        settled |= {} if by_query else {"ids": "shared"}
+        settled = {
+            "decimal": options.decimal or training.options.decimal,
+            "ids": options.ids if by_query else "shared",
+        }
         super().__init__(options.model_copy(update=settled), frame)
 
     def rows(self) -> Dataset:
