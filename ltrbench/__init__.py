@@ -23,11 +23,14 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
+    from ltrbench.api.ablate import ablate as ablate
     from ltrbench.api.compare import compare as compare
     from ltrbench.api.evaluate import evaluate as evaluate
+    from ltrbench.api.export import export_model as export_model
     from ltrbench.api.gate import gate as gate
     from ltrbench.api.inspect import inspect as inspect
     from ltrbench.api.load import load as load
+    from ltrbench.api.model import load_model as load_model
     from ltrbench.api.run import run as run
     from ltrbench.api.sides import read_run as read_run
     from ltrbench.dataset import Dataset as Dataset

@@ -51,6 +51,8 @@ class Dataset:
     """Whether ids found in several parts name the same queries there; None if nothing tells."""
     source_rows: Ints | None = None
     """Per row, its place among the rows as they were read."""
+    first_index: int | None = None
+    """Where an SVMlight file's numbering of features starts."""
     roles: Mapping[str, str] = field(default_factory=dict)
     """The column chosen as query, label and so on."""
     left_out: Mapping[str, str] = field(default_factory=dict)

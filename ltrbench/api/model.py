@@ -8,7 +8,6 @@ import numpy as np
 from ltrbench.api.choice import Choice
 from ltrbench.api.load import DataLike, Location
 from ltrbench.backends import Scorer
-from ltrbench.backends.registry import get_backend
 from ltrbench.dataset import Dataset, Floats
 from ltrbench.errors import InputError, listing
 from ltrbench.experiment.scheduler import Progress
@@ -60,15 +59,9 @@ class Model:
     def read(self, data: DataLike, by_query: bool, **columns: Any) -> Dataset:
         return self._training.read_like(data, self.ranker.transform, by_query, **columns)
 
-    def score(self, rows: Dataset) -> Floats:
-        inputs, scores = self.ranker.transform.apply(rows), np.zeros(rows.n_rows)
-        for member, scorer in zip(self.ranker.members, self._scorers, strict=True):
-            scores += member.weight * np.asarray(scorer(inputs), np.float64)
-        return scores
-
     @cached_property
-    def _scorers(self) -> list[Scorer]:
-        return [get_backend(m.backend).load(m.model, cpu_count()) for m in self.ranker.members]
+    def score(self) -> Scorer:
+        return self.ranker.scorer(cpu_count())
 
     def _from_array(self, array: np.ndarray) -> "Dataset | pd.DataFrame":
         names = self.feature_names

@@ -30,7 +30,10 @@ class TrainingData:
 
     @property
     def layout(self) -> TrainingLayout:
-        return TrainingLayout(self.config.data, self.run.data["roles"], self.run.data["features"])
+        read = self.run.data
+        return TrainingLayout(
+            self.config.data, read["roles"], read["features"], read["first_index"]
+        )
 
     @property
     def files(self) -> list[Path]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
+from ltrbench.backends.base import Scorer
 from ltrbench.backends.registry import get_backend
 from ltrbench.backends.transform import FeatureTransform
 from ltrbench.dataset import Dataset, Floats
@@ -28,11 +29,19 @@ class Ranker:
     members: tuple[Member, ...]
 
     def score(self, data: Dataset, threads: int = 1) -> Floats:
-        inputs, scores = self.transform.apply(data), np.zeros(data.n_rows)
-        for member in self.members:
-            scorer = get_backend(member.backend).load(member.model, threads)
-            scores += member.weight * np.asarray(scorer(inputs), np.float64)
-        return scores
+        return self.scorer(threads)(data)
+
+    def scorer(self, threads: int) -> Scorer:
+        """Parses the members once, for any number of calls."""
+        loaded = [(m.weight, get_backend(m.backend).load(m.model, threads)) for m in self.members]
+
+        def score(data: Dataset) -> Floats:
+            inputs, scores = self.transform.apply(data), np.zeros(data.n_rows)
+            for weight, member in loaded:
+                scores += weight * np.asarray(member(inputs), np.float64)
+            return scores
+
+        return score
 
     @cached_property
     def digest(self) -> str:

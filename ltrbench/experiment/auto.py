@@ -21,8 +21,8 @@ LARGE = 50_000
 
 def portfolio(train: Dataset, valid_queries: int) -> dict[str, dict[str, Any]]:
     """Regularised trees under different losses, a net and a linear ranker."""
-    rows, large = train.n_rows, train.n_rows >= LARGE
-    stops = valid_queries >= STEADY_VALIDATION or (large and valid_queries > 0)
+    rows, queries = _roughly(train.n_rows), _roughly(train.n_queries)
+    stops = valid_queries >= STEADY_VALIDATION or (rows >= LARGE and valid_queries > 0)
     schedule = {"rounds": 1500 if stops else 250, "early_stopping": 100 if stops else False}
     params = {
         "num_leaves": int(np.clip(np.sqrt(rows) / 8, 6, 255)),
@@ -49,7 +49,7 @@ def portfolio(train: Dataset, valid_queries: int) -> dict[str, dict[str, Any]]:
         params = {
             "hidden": hidden,
             "scaling": scaling,
-            "batch_queries": min(32, train.n_queries // 8 + 1),
+            "batch_queries": min(32, queries // 8 + 1),
         }
         return {"backend": "neural", "params": params, "rounds": 100 if valid_queries else 20}
 
@@ -61,6 +61,11 @@ def portfolio(train: Dataset, valid_queries: int) -> dict[str, dict[str, Any]]:
         "net": net(32, "log"),
         "linear": net(0, "standard"),
     }
+
+
+def _roughly(count: int) -> int:
+    """The nearest power of two, so that folds of about one size get the same members."""
+    return 2 ** round(np.log2(count))
 
 
 class Auto(Strategy):

@@ -1,7 +1,5 @@
 """Opening files, whatever their compression and encoding, and the limits on their size."""
 
-import lzma
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,7 +25,9 @@ def open_bytes(path: Path) -> Iterator[BinaryIO]:
         try:
             with xopen(raw, "rb", threads=0) as file:
                 yield file
-        except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+        except MemoryError:
+            raise
+        except Exception as error:  # each decompressor has errors of its own
             raise InputError(
                 f"{path}: The file is damaged or cut short ({error}). Copy or download it again."
             ) from None

@@ -1,107 +1,117 @@
 """Which rows form a query, across files."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 
 import numpy as np
-import pyarrow as pa
+import pyarrow.compute as pc
 
-from ltrbench.dataset import Bools, Ints, Texts, offsets_of
+from ltrbench.dataset import Bools, Ints
 from ltrbench.errors import InputError
-from ltrbench.readers.cells import as_numpy
-from ltrbench.readers.table import Table
+from ltrbench.readers.cells import as_numpy, matching
+from ltrbench.readers.stack import Stack
 
 
-@dataclass(frozen=True)
 class Grouping:
-    order: Ints
-    """The kept rows by query, in order of first appearance."""
-    offsets: Ints
-    query_ids: Texts
-    parts: Ints
-    queries: Ints
-    """For every row read, a number for its query."""
+    """Queries in order of first appearance.
 
-    @property
-    def first_rows(self) -> Ints:
-        return self.order[self.offsets[:-1]]
-
-
-def group_rows(
-    tables: Sequence[Table],
-    part_of: Sequence[str],
-    ids: pa.Array,
-    kept: Bools,
-    same_queries: Callable[[Ints, Ints], bool | None],
-) -> Grouping:
-    """Where ids restart, each gets its part's or file's name as a prefix.
-
-    A test file's ids stay bare, so that it pairs with other runs on that same file.
+    Where ids restart, each gets its part's or file's name as a prefix. A test file's ids stay
+    bare, so that it pairs with other runs on that same file.
     """
-    encoded = ids.dictionary_encode()
-    codes, names = as_numpy(encoded.indices).astype(np.int64), as_numpy(encoded.dictionary)
-    files = np.repeat(np.arange(len(tables)), [table.n_rows for table in tables])
-    scopes = _scopes(tables, part_of, codes, files, same_queries)
-    distinct_scopes = list(dict.fromkeys(scopes))
-    queries = np.array([distinct_scopes.index(s) for s in scopes])[files] * len(names) + codes
-    _, first, queries = np.unique(queries, return_index=True, return_inverse=True)
 
-    rows = np.flatnonzero(kept)
-    order = rows[np.argsort(first[queries[rows]], kind="stable")]
-    starts = np.flatnonzero(np.diff(queries[order], prepend=-1))
-    heads = order[starts]
-    query_ids = names[codes[heads]]
-    if len(first) > len(names):
-        prefixes = np.array(["" if scope == "test" else f"{scope}:" for scope in scopes], object)
-        query_ids = prefixes[files[heads]] + query_ids
-    part_names = list(dict.fromkeys(part_of))
-    parts = np.array([part_names.index(part) for part in part_of])[files[heads]]
-    return Grouping(
-        order, offsets_of(np.diff(starts, append=len(order))), query_ids, parts, queries
-    )
+    def __init__(self, stack: Stack, roles: Mapping[str, str]) -> None:
+        self._stack, self._roles = stack, roles
+        self._ids, names = self._read_ids()
+        scopes = self._scopes()
+        scope_numbers = np.unique(scopes, return_inverse=True)[1][stack.files]
+        _, first, self.queries = np.unique(scope_numbers * len(names) + self._ids, True, True)
+        """For every row read, a number for its query."""
 
+        rows = np.flatnonzero(stack.kept)
+        self.order = rows[np.argsort(first[self.queries[rows]], kind="stable")]
+        """The kept rows, query by query."""
+        self.offsets = np.flatnonzero(np.diff(self.queries[self.order], prepend=-1, append=-1))
+        self.first_rows = self.order[self.offsets[:-1]]
+        files = stack.files[self.first_rows]
+        self.query_ids = names[self._ids[self.first_rows]]
+        if len(first) > len(names):
+            prefixes = np.array(["" if name == "test" else f"{name}:" for name in scopes], object)
+            self.query_ids = prefixes[files] + self.query_ids
+        part_names = list(dict.fromkeys(stack.part_of))
+        self.parts = np.array([part_names.index(part) for part in stack.part_of])[files]
 
-def _scopes(
-    tables: Sequence[Table],
-    part_of: Sequence[str],
-    codes: Ints,
-    files: Ints,
-    same_queries: Callable[[Ints, Ints], bool | None],
-) -> list[str]:
-    """For each file, a name for the files within which an id means one query."""
-    scopes = list(part_of)
-    for part in dict.fromkeys(part_of):
-        members = [index for index, name in enumerate(part_of) if name == part]
-        if len(members) > 1 and _restart(tables, members, codes, files, same_queries):
-            for number, index in enumerate(members, 1):
-                scopes[index] = f"{part or 'file'}{number}"
-    return scopes
+    def varies(self, values: np.ndarray) -> Bools:
+        """The rows whose value is not that of their query's first row."""
+        own, varies = values[self.order], np.zeros(len(values), bool)
+        first = np.repeat(values[self.first_rows], np.diff(self.offsets))
+        varies[self.order] = (own != first) & ((own == own) | (first == first))
+        return varies
 
+    def per_query(self, name: str, values: np.ndarray) -> np.ndarray:
+        problem = "unlike the first row of its query. It must have one value per query"
+        self._stack.refuse(self.varies(values), name, problem)
+        return values[self.first_rows]
 
-def _restart(
-    tables: Sequence[Table],
-    members: list[int],
-    codes: Ints,
-    files: Ints,
-    same_queries: Callable[[Ints, Ints], bool | None],
-) -> bool:
-    """Whether files that form one part use the same ids for different queries."""
-    options = tables[0].options
-    if not all(tables[index].has_ids for index in members):
-        return True
-    if options.ids:
-        return options.ids == "per_file"
-    rows = np.flatnonzero(np.isin(files, members))
-    runs = rows[np.diff(codes[rows], prepend=-1) != 0]
-    _, first, owner = np.unique(codes[runs], return_index=True, return_inverse=True)
-    again = np.flatnonzero(first[owner] != np.arange(len(runs)))
-    later, earlier = runs[again], runs[first[owner[again]]]
-    # Rows scattered within a file, or ids that never come back, leave no doubt.
-    if not len(again) or (files[later] == files[earlier]).any():
-        return False
-    if (same := same_queries(earlier, later)) is not None:
-        return not same
-    raise InputError(
-        f"{tables[files[earlier[0]]].name} and {tables[files[later[0]]].name} use the same query "
-        "ids. Set data.ids to shared if one id is one query, or to per_file if ids restart."
-    )
+    def ids_shared(self) -> bool | None:
+        """Whether ids found in several parts name the same queries there."""
+        _, first, twin = np.unique(self._ids[self.first_rows], True, True)
+        again = self.parts != self.parts[first[twin]]
+        if not again.any() or not all(table.has_ids for table in self._stack.tables):
+            return False
+        return self._same_queries(self.first_rows[first[twin][again]], self.first_rows[again])
+
+    def _read_ids(self) -> tuple[Ints, np.ndarray]:
+        stack, name = self._stack, self._roles["query"]
+        encoded = stack.texts(name).dictionary_encode()
+        codes, names = as_numpy(encoded.indices).astype(np.int64), encoded.dictionary
+        empty = (as_numpy(pc.binary_length(names)) == 0)[codes]
+        stack.refuse(empty & stack.kept, name, "but every row needs a query id. Add it")
+        totals = matching(names, r"(?i)^(grand )?(totals?|sum|average):?$")[codes]
+        if totals[-1] and totals.sum() == 1:
+            stack.refuse(totals, name, "so this row seems to sum up the others. Remove it")
+        return codes, as_numpy(names)
+
+    def _scopes(self) -> list[str]:
+        """For each file, a name for the files within which an id means one query."""
+        scopes = list(self._stack.part_of)
+        for part in dict.fromkeys(scopes):
+            members = [index for index, name in enumerate(scopes) if name == part]
+            if len(members) > 1 and self._ids_restart(members):
+                for number, index in enumerate(members, 1):
+                    scopes[index] = f"{part or 'file'}{number}"
+        return scopes
+
+    def _ids_restart(self, members: list[int]) -> bool:
+        """Whether files that form one part use the same ids for different queries."""
+        stack, files = self._stack, self._stack.files
+        if stack.options.ids == "per_file" or not all(stack.tables[n].has_ids for n in members):
+            return True
+        rows = np.flatnonzero(np.isin(files, members))
+        runs = rows[np.diff(self._ids[rows], prepend=-1) != 0]
+        _, first, twin = np.unique(self._ids[runs], True, True)
+        again = first[twin] != np.arange(len(runs))
+        earlier, later = runs[first[twin][again]], runs[again]
+        # Rows scattered within a file, or ids that never come back, leave no doubt.
+        if not again.any() or (files[later] == files[earlier]).any():
+            return False
+        if (same := self._same_queries(earlier, later)) is not None:
+            return not same
+        one, other = (stack.tables[files[rows[0]]].name for rows in (earlier, later))
+        raise InputError(
+            f"{one} and {other} use the same query ids. Set data.ids to shared if one id is one "
+            "query, or to per_file if ids restart."
+        )
+
+    def _same_queries(self, earlier: Ints, later: Ints) -> bool | None:
+        """Whether rows with one id in two files agree on the columns that describe a query."""
+        stack, agreed = self._stack, []
+        if stack.options.ids:
+            return stack.options.ids == "shared"
+        follows = (np.diff(self._ids) == 0) & (np.diff(stack.files) == 0)
+        for name in set(stack.first.columns) - set(self._roles.values()) if follows.any() else ():
+            try:
+                codes = as_numpy(stack.texts(name).dictionary_encode().indices)
+            except InputError:  # nested, or absent from a file
+                continue
+            if not np.diff(codes)[follows].any() and codes.max() >= len(stack.tables):
+                agreed.append(bool((codes[earlier] == codes[later]).all()))
+        return all(agreed) if agreed else None

@@ -10,7 +10,7 @@ import pyarrow as pa
 from ltrbench.config import DataConfig
 from ltrbench.dataset import Dataset, Floats, find_name
 from ltrbench.errors import InputError, listing
-from ltrbench.readers.reader import FEATURE_ZERO, Reader
+from ltrbench.readers.reader import Reader
 from ltrbench.readers.roles import find_roles
 from ltrbench.readers.svmlight import name_features
 from ltrbench.readers.table import Table
@@ -30,13 +30,14 @@ class TrainingLayout:
     options: DataConfig
     roles: Mapping[str, str]
     features: Sequence[str]
+    first_index: int | None
 
     @property
     def indices(self) -> dict[int, str]:
         """The features that an SVMlight file can hold, by their index."""
         given = self.options.feature_names
         if isinstance(given, list):
-            given = dict(enumerate(given, 0 if FEATURE_ZERO in self.roles else 1))
+            given = dict(enumerate(given, 0 if self.first_index == 0 else 1))
         numbered = (name for name in self.features if name not in given.values())
         return {int(name): name for name in numbered if name.isdecimal()} | given
 
