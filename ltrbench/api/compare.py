@@ -2,27 +2,44 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from pathlib import Path
 
 import numpy as np
 
+from ltrbench.api import matching
 from ltrbench.api.load import Location
-from ltrbench.api.sides import Side, changes, description, metric_names, read_run
+from ltrbench.api.sides import Side, changes, description, metric_names, read_run, slicings
 from ltrbench.errors import InputError, listing, suggest
 from ltrbench.metrics import mean_of
-from ltrbench.results import Comparisons, Evidence, ModelResult, Run
-from ltrbench.stats.compare import DEFAULT_MARGIN, describe, judge
+from ltrbench.report.page import Study, to_html
+from ltrbench.results import LIST_LENGTH, Comparisons, Entry, Evidence, Run
+from ltrbench.runs.files import write_text
+from ltrbench.stats.compare import DEFAULT_MARGIN, check_margin, describe, judge, judge_slices
 from ltrbench.stats.paired import TESTS
 from ltrbench.stats.pairing import NotComparableError, Pair, caveats
+from ltrbench.stats.slices import slices_of
 
 
 @dataclass(frozen=True)
-class _Entry:
-    """A model, under the name that tells it from the other runs' models."""
+class Question:
+    """The options of `compare`."""
 
-    model: ModelResult
-    name: str
-    run: Run
+    baseline: str | None = None
+    metrics: str | Sequence[str] = ()
+    convention: str | None = None
+    margin: float = DEFAULT_MARGIN
+    test: str = "t"
+    common: bool = False
+    by: str | Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if self.test not in TESTS:
+            raise InputError(f"There is no test {self.test!r}. {suggest(self.test, TESTS)}")
+        check_margin(self.margin)
+
+    def tested(self, run: Run) -> list[str]:
+        everything = self.metrics in ("all", ["all"])
+        return list(run.metrics) if everything else metric_names(self.metrics or run.primary)
 
 
 def compare(
@@ -33,33 +50,71 @@ def compare(
     margin: float = DEFAULT_MARGIN,
     test: str = "t",
     common: bool = False,
+    by: str | Sequence[str] = (),
+    html: Location | None = None,
 ) -> Comparisons:
     """One run: its models against its baseline. Several: each against the first.
 
     A run is a result or a folder, and `RUN:MODEL` picks one model. `metrics` defaults to the
-    primary metric, and `all` means those of the first run's table.
+    primary metric, and `all` means those of the first run's table. `by` names slices: the
+    config's, per-query columns or `list_length`. `html` is a file to write the page to.
     """
-    if test not in TESTS:
-        raise InputError(f"There is no test {test!r}. {suggest(test, TESTS)}")
-    if not 0 <= margin < np.inf:
-        raise InputError(f"The margin must be 0 or more, not {margin}.")
+    question = Question(baseline, metrics, convention, margin, test, common, by)
     sides = [Side.of(spec) for spec in runs or [read_run()]]
-    first = sides[0].run
-    tested = (
-        list(first.metrics)
-        if metrics in ("all", ["all"])
-        else metric_names(metrics or first.primary)
-    )
+    result = study(sides, question).result
+    if html:
+        write_page(Path(html), page(sides, question))
+    return result
+
+
+def page(sides: Sequence[Side], question: Question) -> str:
+    """Unless told otherwise, it shows the configs' slices, or else those by list length."""
+    by = question.by or [name for side in sides for name in side.run.slices] or LIST_LENGTH
+    return to_html(study(sides, replace(question, by=by)))
+
+
+def write_page(path: Path, html: str) -> None:
+    if path.suffix.lower() not in (".html", ".htm") and path.exists():
+        raise InputError(f"{path}: This is not a page, so it is kept. Name a .html file.")
+    write_text(path, html)
+
+
+def study(sides: Sequence[Side], question: Question) -> Study:
+    first, across = sides[0].run, len(sides) > 1
+    tested, margin, test = question.tested(first), question.margin, question.test
     shown = list(dict.fromkeys([*first.metrics, *tested]))
-    matches = _within(sides[0], baseline) if len(sides) == 1 else _across(sides, baseline)
+    matches = matching.of(sides, question.baseline)
+    entries = [entry for match in matches for entry in match] or [
+        Entry(model, model.name, first) for model in first.models if model.rankings
+    ]
+    evidence = {e: e.evidence(shown, question.convention) for e in dict.fromkeys(entries)}
+    pairs = {m: _pair(evidence[m[0]], evidence[m[1]], tested, question) for m in matches}
+    for (old, new), pair in pairs.items():
+        evidence[old], evidence[new] = pair.baseline, pair.candidate
+    named = [p for (_, new), p in pairs.items() if new.model.named or across or sides[0].chosen]
+    points = [pair for pair in pairs.values() if not any(pair is other for other in named)]
+    runs = list({s.run.path.resolve() if s.run.path else s.run: s.run for s in sides}.values())
+    slices = slices_of(named, slicings(question.by, runs))
+    result = Comparisons(
+        convention=question.convention or first.ruler.convention,
+        test=test,
+        comparisons=tuple(c for m in tested for c in judge(describe(named, m, margin, test))),
+        sweep_points=tuple(c for m in tested for c in describe(points, m, margin)),
+        slices=tuple(c for m in tested for c in judge_slices(slices, m, margin, test)),
+        means={
+            e.name: {m: mean_of(e.values[m].mean(axis=0), e.weights) for m in shown}
+            for e in evidence.values()
+        },
+        changes=tuple(dict.fromkeys(line for m in matches if across for line in _changes(*m))),
+        movers=tuple(mover for pair in named if across for mover in pair.movers(tested[0])),
+        notes=(*caveats(named), *_notes(runs, test)),
+    )
+    return Study(runs, evidence, named, tested[0], result)
 
-    @cache
-    def evidence(entry: _Entry) -> Evidence:
-        ruler = replace(entry.model.ruler, convention=convention or entry.model.ruler.convention)
-        return replace(entry.model.evidence(shown, ruler), name=entry.name)
 
+def _pair(old: Evidence, new: Evidence, metrics: Sequence[str], question: Question) -> Pair:
     try:
-        pairs = [Pair.of(evidence(old), evidence(new), tested, common) for old, new in matches]
+        pair = Pair.of(old, new, metrics, question.common)
     except NotComparableError as error:
         way_out = (
             "--convention measures both alike"
@@ -69,97 +124,20 @@ def compare(
         raise NotComparableError(
             f"The runs are not comparable. {error} Use the same data and split; or {way_out}."
         ) from None
-    if test == "wilcoxon" and any(np.ptp(pair.candidate.weights) for pair in pairs):
+    if question.test == "wilcoxon" and np.ptp(pair.candidate.weights):
         raise InputError("Wilcoxon's test cannot weight queries. Use the t or randomization test.")
-
-    named = [
-        pair
-        for pair, (_, new) in zip(pairs, matches, strict=True)
-        if new.model.named or len(sides) > 1 or sides[0].chosen
-    ]
-    points = [pair for pair in pairs if not any(pair is other for other in named)]
-    everyone = [side for pair in pairs for side in (pair.baseline, pair.candidate)]
-    everyone = everyone or [evidence(_Entry(m, m.name, first)) for m in first.models if m.rankings]
-    notes = caveats(named) + _notes(sides, test)
-    return Comparisons(
-        convention=everyone[0].ruler.convention,
-        test=test,
-        comparisons=tuple(c for m in tested for c in judge(describe(named, m, margin, test))),
-        sweep_points=tuple(c for m in tested for c in describe(points, m, margin)),
-        means={
-            e.name: {m: mean_of(e.values[m].mean(axis=0), e.weights) for m in shown}
-            for e in everyone
-        },
-        changes=tuple(
-            dict.fromkeys(
-                line for old, new in matches if len(sides) > 1 for line in _changes(old, new)
-            )
-        ),
-        movers=tuple(mover for pair in named if len(sides) > 1 for mover in pair.movers(tested[0])),
-        notes=tuple(notes),
-    )
+    return pair
 
 
-def _within(side: Side, baseline: str | None) -> list[tuple[_Entry, _Entry]]:
-    run = side.run
-    reference = run.model(baseline or run.baseline)
-    others = side.models if side.chosen else [model for model in run.models if model.rankings]
-    return [
-        (_Entry(reference, reference.name, run), _Entry(model, model.name, run))
-        for model in others
-        if model is not reference
-    ]
-
-
-def _across(sides: list[Side], baseline: str | None) -> list[tuple[_Entry, _Entry]]:
-    first, labels = sides[0], _labels([side.run for side in sides])
-    references = [first.run.model(baseline)] if baseline else first.models
-    matches = []
-    for side, label in zip(sides[1:], labels[1:], strict=True):
-        found = [(old, new) for new in side.models for old in references if old.name == new.name]
-        if len(references) == 1 and (baseline or first.chosen or not found):
-            found = [(references[0], new) for new in side.models]
-        if not found and side.chosen:
-            found = [(first.run.model(first.run.baseline), side.models[0])]
-        if not found:
-            raise InputError(
-                f"{labels[0]} has {listing(m.name for m in references)} and {label} has "
-                f"{listing(m.name for m in side.models)}. Pick the models with RUN:MODEL."
-            )
-        matches += [
-            (
-                _Entry(old, _name(labels[0], old), first.run),
-                _Entry(new, _name(label, new), side.run),
-            )
-            for old, new in found
-        ]
-    return matches
-
-
-def _name(label: str, model: ModelResult) -> str:
-    return f"{label}:{model.name}"
-
-
-def _labels(runs: Sequence[Run]) -> list[str]:
-    """The shortest names that tell the runs apart."""
-    for names in (
-        [r.path.resolve().name if r.path else r.name for r in runs],
-        [str(r.path) for r in runs],
-    ):
-        if len(set(names)) == len({run.path.resolve() if run.path else id(run) for run in runs}):
-            return names
-    return [f"run{number}" for number in range(1, len(runs) + 1)]
-
-
-def _changes(old: _Entry, new: _Entry) -> list[str]:
+def _changes(old: Entry, new: Entry) -> list[str]:
     pair = old.model.name, new.model.name
     return changes(description(old.run), new.run, [pair], old.run.data["features"])
 
 
-def _notes(sides: list[Side], test: str) -> list[str]:
-    findings = (finding for side in sides for finding in side.run.findings)
+def _notes(runs: Sequence[Run], test: str) -> list[str]:
+    findings = (finding for run in runs for finding in run.findings)
     notes = [finding.message for finding in findings if finding.code == "position_bias"][:1]
-    if failed := [name for side in sides for name in side.run.failures]:
+    if failed := [name for run in runs for name in run.failures]:
         notes.append(f"Not compared, because a trial failed: {listing(failed)}.")
     if test != "t":
         notes.append(

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ltrbench.api.load import DataLike, Location, Overrides, Request
-from ltrbench.api.saving import describe_data, finish, provenance
+from ltrbench.api.saving import check_slices, describe_data, describe_slices, finish, provenance
 from ltrbench.api.sides import metric_names
 from ltrbench.config import Config
 from ltrbench.config.experiment import check_model_name
@@ -54,6 +54,7 @@ def evaluate(
         check_destination(folder, overwrite)
     with request.source.blame():
         judged, reader = _judgments(request, config)
+        check_slices(config, judged)
         marks, folds = judgment_marks(judged), np.ones(judged.n_queries, np.int64)
         models, findings = [], list[Finding]()
         for name, source in sources.items():
@@ -75,6 +76,7 @@ def evaluate(
             describe_data(judged),
             provenance(None, perf_counter() - started),
             tuple(findings),
+            describe_slices(config),
         )
         if not run.queries:
             raise InputError(

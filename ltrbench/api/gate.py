@@ -3,26 +3,22 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from ltrbench.api.load import ConfigLike, Location, Overrides, Request
+from ltrbench.api.gate_sides import on_split_of, open_baseline, open_candidate
+from ltrbench.api.load import ConfigLike, Location, Overrides
 from ltrbench.api.run import Resources, run_request
-from ltrbench.api.sides import Side, changes, description, metric_names, split_choice
-from ltrbench.config import ConfigSource, is_config_file
-from ltrbench.config.data import FILE_KEYS
+from ltrbench.api.sides import changes, description, metric_names, slicings
+from ltrbench.config import ConfigSource
 from ltrbench.errors import InputError, counted, listing
 from ltrbench.metrics import mean_of
 from ltrbench.results import Floor, GateResult, Run
-from ltrbench.runs.baseline import Baseline, check_replaceable, read_baseline, write_baseline
-from ltrbench.runs.folder import RECORD
+from ltrbench.runs.baseline import Baseline, check_replaceable, write_baseline
 from ltrbench.stats import gate as verdicts
 from ltrbench.stats.compare import DEFAULT_MARGIN
 from ltrbench.stats.pairing import NotComparableError, Pair, averaged, caveats
-
-_OWN_DATA_KEYS = ("ignore", "categorical")
-"""A baseline config's choice of features, which it keeps when it is retrained."""
+from ltrbench.stats.slices import slices_of
 
 
 @dataclass(frozen=True)
@@ -35,6 +31,7 @@ class Rules:
     margins: Mapping[str, float] = field(default_factory=dict)
     floors: Mapping[str, float] = field(default_factory=dict)
     allow_inconclusive: bool = False
+    by: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if not all(0 <= margin < np.inf for margin in (self.margin, *self.margins.values())):
@@ -55,6 +52,7 @@ def gate(
     metrics: str | Sequence[str] = (),
     models: str | Sequence[str] = (),
     floors: Mapping[str, float] | None = None,
+    by: str | Sequence[str] = (),
     accept: bool = False,
     allow_inconclusive: bool = False,
     overrides: Overrides = (),
@@ -62,6 +60,7 @@ def gate(
     """Check a run or a config against a baseline file, a run or a config.
 
     The result is true only if the gate passed. With `accept`, write the baseline file instead.
+    `by` names slices, any one of which can fail the gate by regressing.
     """
     margins = margin if isinstance(margin, Mapping) else {}
     rules = Rules(
@@ -71,6 +70,7 @@ def gate(
         by_metric(margins),
         by_metric(floors or {}),
         allow_inconclusive,
+        [by] if isinstance(by, str) else by,
     )
     return run_gate(candidate, baseline, rules, accept, Resources(), overrides)
 
@@ -93,12 +93,12 @@ def run_gate(
         if isinstance(baseline, Run):
             raise InputError("To accept a baseline, name the file to write.")
         check_replaceable(Path(baseline))
-    reference, chosen = (None, None) if accept else _open_baseline(baseline)
-    side = _candidate(candidate, resources, overrides, out)
+    reference, chosen = (None, None) if accept else open_baseline(baseline)
+    side = open_candidate(candidate, resources, overrides, out, rules.by)
     run = side.run
     rules = replace(rules, models=[side.chosen] if side.chosen else rules.models)
     if isinstance(reference, ConfigSource) and not run.failures:
-        reference = run_request(_on_split_of(run, reference), resources, save=False)
+        reference = run_request(on_split_of(run, reference), resources, save=False)
         # It trains by its own rules, and is then measured by the candidate's.
         reference = replace(reference, ruler=run.ruler, primary=run.primary)
 
@@ -137,58 +137,9 @@ def run_gate(
         ]
         message = (
             f"{error}{''.join(f' Changed {line}.' for line in moved)} If that is meant, write a "
-            "new "
-            "baseline with --accept, or give the old config as --baseline to retrain it."
+            "new baseline with --accept, or give the old config as --baseline to retrain it."
         )
         return replace(result, verdict="not_comparable", message=message)
-
-
-def _open_baseline(spec: Run | Location) -> tuple[Run | Baseline | ConfigSource, str | None]:
-    if isinstance(spec, Run):
-        return spec, None
-    path, chosen = split_choice(spec)
-    if not path.exists():
-        raise InputError(f"{path}: There is no such baseline. Write one by adding --accept.")
-    if is_config_file(path):
-        source = ConfigSource.read(path)
-        source.build()
-        return source, chosen
-    return (
-        Side.of(path).run if path.is_dir() or path.name == RECORD else read_baseline(path)
-    ), chosen
-
-
-def _candidate(
-    spec: "Run | ConfigLike", resources: Resources, overrides: Overrides, out: Path | None
-) -> Side:
-    chosen = None
-    if isinstance(spec, str | Path):
-        spec, chosen = split_choice(spec)
-        if not is_config_file(spec) and spec.name != RECORD and not spec.is_dir():
-            raise InputError(f"{spec}: This is neither a config (.yaml) nor a run folder.")
-    if isinstance(spec, Run) or (isinstance(spec, Path) and not is_config_file(spec)):
-        if overrides or out:
-            raise InputError("--set and --out apply to a config, and this is a finished run.")
-        return Side(Side.of(spec).run, chosen)
-    return Side(
-        run_request(Request.of(spec, overrides=overrides), resources, out, bool(out)), chosen
-    )
-
-
-def _on_split_of(run: Run, old: ConfigSource) -> Request:
-    """The old config's models and features, on the run's files, labels and split."""
-    data = run.config.get("data", {})
-    if not data.keys() & set(FILE_KEYS):
-        raise InputError(
-            "The candidate was not trained from files, so a config cannot be retrained on its "
-            "split."
-        )
-    own: dict[str, Any] = {
-        k: v for k, v in (old.values.get("data") or {}).items() if k in _OWN_DATA_KEYS
-    }
-    shared = {key: value for key, value in data.items() if key not in _OWN_DATA_KEYS}
-    values = old.values | {"data": shared | own, "split": run.config["split"]}
-    return Request(replace(old, values=values))
 
 
 def _baseline_of(run: Run, names: Sequence[str], metrics: Sequence[str]) -> Baseline:
@@ -251,7 +202,8 @@ def _check(
     metrics = list(margins)
     pairs = [Pair.of(old[a], run.model(b).evidence(metrics), metrics) for a, b in matches]
     checks, floors = verdicts.check(pairs, margins), _floors(run, [b for _, b in matches], rules)
-    verdict, message = verdicts.overall(checks, floors)
+    sliced = verdicts.check_slices(slices_of(pairs, slicings(rules.by, [run])), margins)
+    verdict, message = verdicts.overall(checks, floors, sliced)
     bias = [finding.message for finding in run.findings if finding.code == "position_bias"]
     failing = {entry.candidate for entry in checks if entry.verdict != "pass"}
     return replace(
@@ -259,10 +211,11 @@ def _check(
         verdict=verdict,
         message=message,
         comparisons=tuple(checks),
+        slices=tuple(sliced),
         floors=floors,
         changes=tuple(changes(baseline.description, run, matches)),
         movers=tuple(m for p in pairs if p.candidate.name in failing for m in p.movers(metrics[0])),
-        notes=(*caveats(pairs), *bias),
+        notes=(*caveats(pairs), *bias, *verdicts.unsettled(sliced)),
     )
 
 

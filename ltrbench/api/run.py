@@ -1,18 +1,22 @@
 """Train and score every model of a config."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+from ltrbench.api.compare import study
 from ltrbench.api.load import ConfigLike, DataLike, Location, Overrides, Request
-from ltrbench.api.saving import describe_data, finish, provenance
+from ltrbench.api.report import own_question
+from ltrbench.api.saving import check_slices, describe_data, describe_slices, finish, provenance
+from ltrbench.api.sides import Side
 from ltrbench.api.target import target_findings
 from ltrbench.config import Config
 from ltrbench.dataset import Dataset
 from ltrbench.errors import InputError, under
+from ltrbench.experiment.explaining import Explainer
 from ltrbench.experiment.folds import make_folds, resolve_split
 from ltrbench.experiment.runner import Experiment, features_of
 from ltrbench.experiment.scheduler import Progress, Scheduler
@@ -96,8 +100,21 @@ def run_request(
             describe_data(data, session.folds),
             provenance(request.source.path, perf_counter() - started),
             tuple(session.findings),
+            describe_slices(config),
         )
+        if save and config.explain:
+            explainer = Explainer(result, data, session.folds, outcome.rankers, config.explain)
+            result = explainer.explained(session.scheduler, _notable(result, explainer.most_shown))
         return finish(result, out, save, overwrite, outcome.rankers, outcome.valid)
+
+
+def _notable(run: Run, most: int) -> dict[str, list[str]]:
+    """For each model that is tested, the queries that its page lists first."""
+    if not run.queries:
+        return {}
+    compared = study([Side(run)], own_question(run))
+    names = [entry.name for entry in compared.contenders if entry.model.named]
+    return {name: compared.notable(most, name) for name in names}
 
 
 def dry_run(request: Request, resources: Resources) -> None:
@@ -108,7 +125,12 @@ def dry_run(request: Request, resources: Resources) -> None:
 
 
 @contextmanager
-def open_session(request: Request, resources: Resources) -> Iterator[Session]:
+def open_session(
+    request: Request,
+    resources: Resources,
+    expand: Callable[[Config, Dataset], Config] = lambda config, _: config,
+) -> Iterator[Session]:
+    """`expand` may change the models in the light of the data, before workers are counted."""
     config = request.source.build()
     if resources.jobs is not None and resources.jobs < 1:
         raise InputError("jobs must be 1 or more. Leave it out to use every core.")
@@ -117,6 +139,8 @@ def open_session(request: Request, resources: Resources) -> Iterator[Session]:
         for line in describe_columns(data):
             resources.progress.note(line)
         config = config.model_copy(update={"split": resolve_split(config.split, data)})
+        config = expand(config, data)
+        check_slices(config, data)
         folds, findings = _checked_folds(config, data, cache)
         for finding in target_findings(config, data):
             resources.progress.note(f"Warning: {finding.message}")
@@ -164,5 +188,6 @@ def _resolved(config: Config) -> dict[str, Any]:
     return config.model_dump(mode="json", exclude={"models", "seeds"}, exclude_none=True) | {
         "data": data.model_dump(mode="json", exclude_defaults=True),
         "seeds": config.seed_list,
+        "slices": describe_slices(config),
         "models": models,
     }

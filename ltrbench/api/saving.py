@@ -2,6 +2,7 @@
 
 import platform
 import subprocess
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -10,15 +11,22 @@ from pathlib import Path
 from typing import Any
 
 import ltrbench
-from ltrbench.api.compare import compare
+from ltrbench.api.compare import compare, page
+from ltrbench.api.report import own_question
+from ltrbench.api.sides import Side
 from ltrbench.backends.registry import library_version
+from ltrbench.config import Config
 from ltrbench.dataset import Dataset
+from ltrbench.errors import under
+from ltrbench.experiment.columns import with_query_features
 from ltrbench.report import documents, summary
-from ltrbench.results import Run
+from ltrbench.report.page import apology
+from ltrbench.results import LIST_LENGTH, Run
 from ltrbench.runs import folder
 from ltrbench.runs.models import Rankers, write_rankers
 from ltrbench.runs.tables import ValidValues
 from ltrbench.splits import Fold
+from ltrbench.stats.slices import cut
 
 LIBRARIES = ("lightgbm", "xgboost", "catboost", "numpy", "numba")
 
@@ -43,6 +51,17 @@ def describe_data(data: Dataset, folds: Sequence[Fold] = ()) -> dict[str, Any]:
             for fold in folds
         ],
     }
+
+
+def describe_slices(config: Config) -> dict[str, dict[str, Any]]:
+    return {name: s.model_dump(exclude_defaults=True) for name, s in config.slices.items()}
+
+
+def check_slices(config: Config, data: Dataset) -> None:
+    """Fail now, and not after the training."""
+    for name, slicing in config.slices.items():
+        with under("slices", name):
+            cut({**with_query_features(data).columns, LIST_LENGTH: data.sizes}, slicing)
 
 
 def provenance(config: Path | None, seconds: float) -> dict[str, Any]:
@@ -74,7 +93,7 @@ def finish(
     valid: ValidValues | None = None,
 ) -> Run:
     if run.model(run.baseline).rankings and sum(bool(m.rankings) for m in run.models) > 1:
-        run = replace(run, comparison=compare(run))
+        run = replace(run, comparison=compare(run, by=list(run.slices)))
     if not save:
         return run
     run = replace(run, path=folder.destination(out, run.name))
@@ -87,9 +106,20 @@ def finish(
             (scratch / "summary.md").write_text(
                 documents.to_markdown(summary.document(run)), "utf-8"
             )
+            (scratch / folder.PAGE).write_bytes(_page(run).encode())
     except BaseException:
         with suppress(OSError):
             if out is None:
                 run.path.rmdir()
         raise
     return run
+
+
+def _page(run: Run) -> str:
+    """Hours of training are not lost for want of their page."""
+    try:
+        return page([Side(run)], own_question(run))
+    except Exception as error:
+        problem = f"The page could not be drawn. {type(error).__name__}: {error}"
+        warnings.warn(problem, RuntimeWarning, stacklevel=1)
+        return apology(run.name, problem)

@@ -8,10 +8,12 @@ from typing import Any
 import xxhash
 
 from ltrbench.api.load import Location
+from ltrbench.config.slices import Slicing
 from ltrbench.errors import listing
 from ltrbench.metrics import Metric
 from ltrbench.results import ModelResult, Run
 from ltrbench.runs import folder
+from ltrbench.stats import slices
 
 MOST_FEATURE_NAMES = 500
 
@@ -57,6 +59,12 @@ def metric_names(given: str | Sequence[str]) -> list[str]:
     return list(
         dict.fromkeys(str(Metric.parse(name)) for text in texts for name in text.split(","))
     )
+
+
+def slicings(names: str | Sequence[str], runs: Sequence[Run]) -> dict[str, Slicing]:
+    """What these names mean, by the config of the last run that defines them."""
+    defined = {name: Slicing(**slicing) for run in runs for name, slicing in run.slices.items()}
+    return slices.chosen([names] if isinstance(names, str) else names, defined)
 
 
 def description(run: Run) -> dict[str, Any]:

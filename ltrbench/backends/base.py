@@ -11,6 +11,7 @@ from ltrbench.metrics import Ruler
 from ltrbench.objectives import Loss
 
 if TYPE_CHECKING:
+    from ltrbench.backends.forest import Forest
     from ltrbench.backends.job import Job
 
 Snapshot = Callable[[int], str]
@@ -59,6 +60,16 @@ class Setting:
         return self.params | {self.seed_name: seed}
 
 
+@dataclass(frozen=True)
+class Attribution:
+    """What a library says of its own model."""
+
+    gain: Floats
+    """Per feature, on any scale."""
+    shap: Floats
+    """Rows × features."""
+
+
 class Backend(ABC):
     keys: ClassVar[frozenset[str]] = frozenset({"objective", "params", "rounds", "early_stopping"})
     """The model's config keys that this backend acts on; any other is an error."""
@@ -82,3 +93,11 @@ class Backend(ABC):
 
     @abstractmethod
     def load(self, model: str, threads: int) -> Scorer: ...
+
+    def attribution(self, model: str, rows: Dataset, threads: int) -> Attribution | None:
+        """None where the library offers none."""
+        return None
+
+    def forest(self, model: str) -> "Forest | None":
+        """The model as plain trees, on which importance is much quicker to measure."""
+        return None

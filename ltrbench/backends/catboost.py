@@ -8,10 +8,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ltrbench.backends import labels, settings
-from ltrbench.backends.base import Backend, Facts, Scorer, Setting, Snapshot
+from ltrbench.backends.base import Attribution, Backend, Facts, Scorer, Setting, Snapshot
 from ltrbench.backends.job import Job
 from ltrbench.backends.transform import one_hot
 from ltrbench.config import ModelConfig
+from ltrbench.dataset import Dataset
 from ltrbench.errors import InputError, require
 
 catboost = require("catboost", "catboost")
@@ -110,7 +111,23 @@ class CatBoost(Backend):
         return snapshot
 
     def load(self, model: str, threads: int) -> Scorer:
-        with TemporaryDirectory() as folder:
-            Path(folder, "model.json").write_text(model)
-            loaded = catboost.CatBoost().load_model(f"{folder}/model.json", format="json")
+        loaded = _loaded(model)
         return lambda data: loaded.predict(one_hot(data), thread_count=threads)
+
+    def attribution(self, model: str, rows: Dataset, threads: int) -> Attribution | None:
+        """CatBoost keeps no gains; its PredictionValuesChange stands in for them."""
+        loaded, pool = _loaded(model), catboost.Pool(one_hot(rows))
+        changes = loaded.get_feature_importance(type="PredictionValuesChange", thread_count=threads)
+        shap = loaded.get_feature_importance(
+            pool, type="ShapValues", shap_mode="NoPreCalc", thread_count=threads
+        )
+        numeric = [name for name in rows.feature_names if name not in rows.categories]
+        flags = [name for name, levels in rows.categories.items() for _ in levels]
+        belongs = np.array(numeric + flags)[:, None] == np.array(rows.feature_names)
+        return Attribution(np.nan_to_num(changes) @ belongs, shap[:, :-1] @ belongs)
+
+
+def _loaded(model: str) -> Any:
+    with TemporaryDirectory() as folder:
+        Path(folder, "model.json").write_text(model)
+        return catboost.CatBoost().load_model(f"{folder}/model.json", format="json")

@@ -8,11 +8,13 @@ import lightgbm as lgb
 import numpy as np
 
 from ltrbench.backends import lightgbm_params, settings
-from ltrbench.backends.base import Backend, Facts, Scorer, Setting, Snapshot
+from ltrbench.backends.base import Attribution, Backend, Facts, Scorer, Setting, Snapshot
+from ltrbench.backends.forest import Forest
+from ltrbench.backends.forest_formats import from_lightgbm
 from ltrbench.backends.job import Job
 from ltrbench.backends.labels import recode
 from ltrbench.config import ModelConfig
-from ltrbench.dataset import Floats
+from ltrbench.dataset import Dataset, Floats
 
 # Its default logger prints to stdout, which belongs to the result.
 lgb.register_logger(logging.getLogger("lightgbm"))
@@ -75,6 +77,16 @@ class LightGBM(Backend):
     def load(self, model: str, threads: int) -> Scorer:
         booster = lgb.Booster(model_str=model)
         return lambda data: np.asarray(booster.predict(data.features, num_threads=threads))
+
+    def attribution(self, model: str, rows: Dataset, threads: int) -> Attribution | None:
+        if "\nis_linear=1" in model:
+            return None
+        booster = lgb.Booster(model_str=model)
+        shap = np.asarray(booster.predict(rows.features, pred_contrib=True, num_threads=threads))
+        return Attribution(booster.feature_importance("gain"), shap[:, :-1])
+
+    def forest(self, model: str) -> Forest | None:
+        return from_lightgbm(model)
 
 
 def _bin(job: Job, params: dict[str, Any]) -> tuple[lgb.Dataset, lgb.Dataset | None]:

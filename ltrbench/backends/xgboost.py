@@ -9,7 +9,9 @@ import numpy as np
 import xgboost as xgb
 
 from ltrbench.backends import settings, xgboost_params
-from ltrbench.backends.base import Backend, Facts, Scorer, Setting, Snapshot
+from ltrbench.backends.base import Attribution, Backend, Facts, Scorer, Setting, Snapshot
+from ltrbench.backends.forest import Forest
+from ltrbench.backends.forest_formats import from_xgboost
 from ltrbench.backends.job import Job
 from ltrbench.backends.labels import recode
 from ltrbench.config import ModelConfig
@@ -87,10 +89,35 @@ class XGBoost(Backend):
         return snapshot
 
     def load(self, model: str, threads: int) -> Scorer:
-        booster = xgb.Booster({"nthread": threads}, model_file=bytearray(model.encode()))
-        if re.search(r'"name":\s*"gblinear"', model):
+        booster = _booster(model, threads)
+        if _is_linear(model):
             return lambda data: booster.predict(xgb.DMatrix(data.features))
         return lambda data: booster.inplace_predict(data.features)
+
+    def attribution(self, model: str, rows: Dataset, threads: int) -> Attribution | None:
+        if _is_linear(model):
+            return None
+        booster = _booster(model, threads)
+        gains = booster.get_score(importance_type="total_gain")
+        matrix = xgb.DMatrix(
+            rows.features,
+            feature_types=booster.feature_types,
+            enable_categorical=True,
+            nthread=threads,
+        )
+        shap = booster.predict(matrix, pred_contribs=True)[:, :-1].astype(np.float64)
+        return Attribution(np.array([gains.get(f"f{n}", 0.0) for n in range(shap.shape[1])]), shap)
+
+    def forest(self, model: str) -> Forest | None:
+        return from_xgboost(model)
+
+
+def _booster(model: str, threads: int) -> xgb.Booster:
+    return xgb.Booster({"nthread": threads}, model_file=bytearray(model.encode()))
+
+
+def _is_linear(model: str) -> bool:
+    return bool(re.search(r'"name":\s*"gblinear"', model))
 
 
 def _shown_order(data: Dataset) -> Ints:

@@ -1,2 +1,47 @@
-def ablate() -> None:
-    raise NotImplementedError
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from ltrbench import errors
+from ltrbench.cli import options as o
+
+
+def ablate(
+    config: Annotated[Path, Argument(metavar="CONFIG", help="A .yaml config.")],
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="The model to retrain. [default: the only one]")
+    ] = None,
+    feature: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="A feature or group to remove. Repeatable. [default: each of feature_groups, or "
+            "else each feature]",
+        ),
+    ] = None,
+    margin: Annotated[float, Option(metavar="X", help="Losses within this are little.")] = 0.01,
+    settings: o.Settings = None,
+    jobs: o.Jobs = None,
+    cluster: o.Cluster = None,
+    no_cache: o.NoCache = False,
+    form: o.FormatOption = o.Format.table,
+) -> None:
+    """Say what each feature or group is worth, by retraining without it."""
+    from ltrbench.api import ablate as api
+    from ltrbench.api.load import Request
+    from ltrbench.api.run import Resources
+    from ltrbench.cli.output import emit, tell
+    from ltrbench.cli.progress import Display
+    from ltrbench.report import ablation
+
+    request = Request.of(config, overrides=settings or ())
+    with Display() as display:
+        resources = Resources(jobs, cluster, not no_cache, display)
+        result = api.run_ablation(request, model, feature or (), margin, resources)
+    emit(result, ablation, form)
+    for note in result.notes if form in ("json", "csv") else ():
+        tell(f"Warning: {note}")
+    if result.failures:
+        tell(f"Error: a trial failed for {errors.listing(result.failures)}.")
+        raise Exit(errors.Exit.FAILED)

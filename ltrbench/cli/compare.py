@@ -1,4 +1,5 @@
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -35,11 +36,20 @@ def compare(
     common: Annotated[
         bool, Option("--common", help="Use only the shared queries whose labels agree.")
     ] = False,
+    by: Annotated[
+        list[str] | None,
+        Option(
+            metavar="SLICE",
+            help="Also compare within slices: one of the config's, a per-query column or "
+            "list_length. Repeatable.",
+        ),
+    ] = None,
+    html: Annotated[Path | None, Option(metavar="FILE", help="Also write the page.")] = None,
     form: o.PaperFormatOption = o.PaperFormat.table,
 ) -> None:
     """Say whether differences between models or runs are more than luck."""
     from ltrbench.api import compare as api
-    from ltrbench.cli.output import emit
+    from ltrbench.cli.output import emit, tell
     from ltrbench.report import comparison, latex
 
     result = api.compare(
@@ -50,7 +60,11 @@ def compare(
         margin=margin,
         test=stat_test.value,
         common=common,
+        by=by or (),
+        html=html,
     )
+    if html:
+        tell(f"Wrote {html}")
     if form == "latex":
         print(latex.to_latex(result), end="")
     else:

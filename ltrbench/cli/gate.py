@@ -40,6 +40,10 @@ def gate(
     floor: Annotated[
         list[str] | None, Option("--min", metavar="M=X", help="An absolute floor. Repeatable.")
     ] = None,
+    by: Annotated[
+        list[str] | None,
+        Option(metavar="SLICE", help="Also fail if one of these slices regresses. Repeatable."),
+    ] = None,
     allow_inconclusive: Annotated[
         bool, Option("--allow-inconclusive", help="Exit 0 when inconclusive.")
     ] = False,
@@ -80,6 +84,7 @@ def gate(
             api.by_metric(margins),
             api.by_metric(floors),
             allow_inconclusive,
+            by or (),
         )
         with Display() as display:
             resources = Resources(jobs, cluster, not no_cache, display)

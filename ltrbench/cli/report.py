@@ -1,2 +1,38 @@
-def report() -> None:
-    raise NotImplementedError
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ltrbench.cli import options as o
+from ltrbench.errors import InputError
+
+
+def report(
+    run: Annotated[
+        str | None,
+        Argument(
+            metavar="[RUN]", help="A run folder; RUN:MODEL picks a model. [default: the newest run]"
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="The page. [default: report.html in the run]")
+    ] = None,
+    query: Annotated[
+        str | None, Option(metavar="ID", help="Show this query's rankings, and write no page.")
+    ] = None,
+    top: Annotated[int, Option(min=1, metavar="N", help="Rows to show with --query.")] = 10,
+    form: o.FormatOption = o.Format.table,
+) -> None:
+    """Write a run's report.html again, or show one query's rankings side by side."""
+    from ltrbench.api import report as api
+    from ltrbench.cli.output import emit, tell
+    from ltrbench.report import query as view
+
+    if query is None:
+        if form != "table":
+            raise InputError("--format goes with --query; the page is HTML. Remove it.")
+        tell(f"Wrote {api.report(run, out)}")
+    elif out:
+        raise InputError("--query prints its result, and writes no page. Remove --out.")
+    else:
+        emit(api.query_rankings(run, query, top), view, form)

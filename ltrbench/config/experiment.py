@@ -8,8 +8,10 @@ from pydantic import AfterValidator, Field, WrapValidator, field_validator, mode
 from ltrbench.config.data import DataConfig, SplitConfig
 from ltrbench.config.models import ModelConfig
 from ltrbench.config.section import Names, Section, listed
+from ltrbench.config.slices import Slices
 from ltrbench.errors import InputError, suggest, under
 from ltrbench.metrics import Metric, Ruler
+from ltrbench.results import LIST_LENGTH
 
 DEFAULT_METRICS = ["ndcg@1", "ndcg@3", "ndcg@5", "ndcg@10"]
 MAX_SEEDS = 1_000
@@ -85,7 +87,11 @@ class Config(Section):
     target: str | None = None
     """The engine that will serve the model, as `export --to` names it."""
     feature_groups: dict[str, Names] = {}
-    """Named sets of features."""
+    """Named sets of features, which `ablate` removes together."""
+    slices: Slices = {}
+    """Ways to cut the test queries: per-query columns, list_length, or {frequency: COLUMN}."""
+    explain: Annotated[float, Field(ge=0, le=10_000)] | bool = 1
+    """Scales the samples on which features' importance is measured; false measures none."""
 
     @field_validator("models")
     @classmethod
@@ -118,11 +124,10 @@ class Config(Section):
     def query_columns(self) -> dict[str, str]:
         """The columns of which the experiment needs one value per query, and what for."""
         split = self.split
-        uses = dict.fromkeys(split.test_where, "filter") | {
-            split.group: "group",
-            split.time: "time",
-        }
-        return {name: use for name, use in uses.items() if name}
+        sliced = (s.source for s in self.slices.values() if s.source != LIST_LENGTH)
+        uses = dict.fromkeys(sliced, "slice") | dict.fromkeys(split.test_where, "filter")
+        roles = {split.group: "group", split.time: "time"}
+        return {name: use for name, use in (uses | roles).items() if name}
 
 
 def check_model_name(name: str) -> None:

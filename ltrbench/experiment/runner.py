@@ -12,6 +12,7 @@ from ltrbench.dataset import Dataset, Floats, find_name
 from ltrbench.errors import InputError, under
 from ltrbench.experiment.auto import Auto
 from ltrbench.experiment.bench import Bench, Pick, row_name
+from ltrbench.experiment.columns import with_query_features
 from ltrbench.experiment.scheduler import Plan, Scheduler
 from ltrbench.experiment.strategies import Strategy, Sweep
 from ltrbench.experiment.tasks import Lesson, Resolve, Scoring
@@ -126,7 +127,8 @@ class Experiment:
         tests = [self.data.take(fold.test) for fold in self.folds]
         marks = np.concatenate(list(map(judgment_marks, tests)))
         folds = np.repeat([fold.number for fold in self.folds], [test.n_queries for test in tests])
-        pooled = self.data.without_features().take(np.concatenate([f.test for f in self.folds]))
+        sliceable = with_query_features(self.data).without_features()
+        pooled = sliceable.take(np.concatenate([fold.test for fold in self.folds]))
 
         for name, parts in rows.items():
             first, complete = parts[0], all(part.scores for part in parts)

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, astuple, fields
+from operator import attrgetter
 from typing import Any
 
 from ltrbench.errors import counted
 from ltrbench.report import documents
 from ltrbench.report.documents import Bullets, Document, Grid, Paragraph, Tone
-from ltrbench.results import Comparison, Comparisons, GateResult
+from ltrbench.results import TOO_SMALL, Comparison, Comparisons, GateResult
 from ltrbench.stats.gate import explain_floor
 
 TONES: dict[str, Tone] = {
@@ -44,38 +45,81 @@ def sentence(entry: Comparison) -> str:
     )
 
 
-def verdicts(result: Comparisons) -> Document:
+def verdicts(
+    result: Comparisons, slice_tables: Sequence[Paragraph | Bullets | Grid] = ()
+) -> Document:
     """Each baseline's and metric's table, then the sentences."""
     blocks: Document = []
-    for (baseline, metric), group in _grouped(result.comparisons).items():
+    for group in grouped(result.comparisons, "baseline", "metric"):
+        baseline, metric = group[0].baseline, group[0].metric
         title = (
             f"{metric.upper()} against {baseline}: {result.convention} convention, "
             f"{counted(group[0].queries, 'query')}"
         )
-        blocks += [Paragraph(title, "heading"), _differences(group, "95% interval")]
+        blocks += [Paragraph(title, "heading"), differences(group, "95% interval")]
         blocks += [Paragraph(sentence(entry), TONES.get(entry.verdict, "plain")) for entry in group]
+    blocks += [*slice_tables, *slice_findings(result)]
     return blocks + [Paragraph(note, "warning") for note in result.notes]
+
+
+def slice_findings(result: Comparisons) -> list[Paragraph]:
+    """The slices that are worse or better where the mean over all queries is not, worst first."""
+    told = attrgetter("baseline", "candidate", "metric", "verdict")
+    overall = set(map(told, result.comparisons))
+    return [
+        Paragraph(f"On {entry.where}, {sentence(entry)}", TONES[entry.verdict])
+        for entry in sorted(result.slices, key=lambda entry: entry.delta)
+        if entry.verdict in ("better", "worse") and told(entry) not in overall
+    ]
+
+
+def _slices(slices: Sequence[Comparison], bounds: str) -> Document:
+    blocks: Document = []
+    for group in grouped(slices, "by", "baseline", "candidate", "metric"):
+        first = group[0]
+        against = f" against {first.baseline}" * (first.baseline != first.candidate)
+        title = f"{first.metric.upper()} by {first.by}: {first.candidate}{against}"
+        blocks += [Paragraph(title, "heading"), slice_table(group, bounds)]
+    return blocks
+
+
+def slice_table(group: Sequence[Comparison], bounds: str = "95% interval") -> Grid:
+    rows = [
+        [str(e.slice), f"{e.queries:,}"]
+        + (
+            ["", "", "", "too small to tell"]
+            if e.verdict == TOO_SMALL
+            else [f"{e.delta:+.4f}", _interval(e), p_text(e.p_adjusted), e.verdict]
+        )
+        for e in group
+    ]
+    return Grid([str(group[0].by), "queries", "Δ", bounds, "p adj", "verdict"], rows, left=(0, 5))
 
 
 def document(result: Comparisons) -> Document:
     if isinstance(result, GateResult):
         return _gate_document(result)
-    metrics = list(next(iter(result.means.values())))
-    rows = [[name, *(f"{means[m]:.4f}" for m in metrics)] for name, means in result.means.items()]
     blocks: Document = [
         Paragraph(f"Means under the {result.convention} convention", "heading"),
-        Grid(["model", *map(str.upper, metrics)], rows),
-        *verdicts(result),
+        means_table(result),
+        *verdicts(result, _slices(result.slices, "95% interval")),
     ]
     if not result.comparisons:
         blocks.append(Paragraph("There is no other model to compare with.", "quiet"))
-    for (baseline, metric), group in _grouped(result.sweep_points).items():
+    for group in grouped(result.sweep_points, "baseline", "metric"):
+        baseline, metric = group[0].baseline, group[0].metric
         rows = [[e.candidate, f"{e.delta:+.4f}", _interval(e), _record(e)] for e in group]
         blocks.append(
             Paragraph(f"Sweep points against {baseline}, described and not tested", "heading")
         )
         blocks.append(Grid(["model", f"Δ {metric.upper()}", "95% interval", "win/tie/loss"], rows))
     return blocks + _details(result)
+
+
+def means_table(result: Comparisons) -> Grid:
+    metrics = list(next(iter(result.means.values())))
+    rows = [[name, *(f"{means[m]:.4f}" for m in metrics)] for name, means in result.means.items()]
+    return Grid(["model", *map(str.upper, metrics)], rows)
 
 
 def _gate_document(result: GateResult) -> Document:
@@ -92,7 +136,8 @@ def _gate_document(result: GateResult) -> Document:
             f"{metric.upper()} against the baseline: margin {group[0].margin:g}, "
             f"{result.convention} convention, {counted(group[0].queries, 'query')}"
         )
-        blocks += [Paragraph(title, "heading"), _differences(group, "95% bounds")]
+        blocks += [Paragraph(title, "heading"), differences(group, "95% bounds")]
+    blocks += _slices(result.slices, "95% bounds")
     blocks += [Paragraph(explain_floor(floor)) for floor in result.floors if floor.holds]
     return blocks + [Paragraph(f"Warning: {n}", "warning") for n in result.notes] + _details(result)
 
@@ -110,16 +155,17 @@ def _details(result: Comparisons) -> Document:
     return blocks
 
 
-def _grouped(entries: Sequence[Comparison]) -> dict[tuple[str, str], list[Comparison]]:
-    groups: dict[tuple[str, str], list[Comparison]] = {}
+def grouped(entries: Sequence[Comparison], *keys: str) -> list[list[Comparison]]:
+    """The entries that agree in these fields, in order of first appearance."""
+    groups: dict[object, list[Comparison]] = {}
     for entry in entries:
-        groups.setdefault((entry.baseline, entry.metric), []).append(entry)
-    return groups
+        groups.setdefault(attrgetter(*keys)(entry), []).append(entry)
+    return list(groups.values())
 
 
-def _differences(group: Sequence[Comparison], bounds: str) -> Grid:
+def differences(group: Sequence[Comparison], bounds: str) -> Grid:
     rows = [
-        [e.candidate, f"{e.delta:+.4f}", _interval(e), _p(e.p_adjusted), _record(e), e.verdict]
+        [e.candidate, f"{e.delta:+.4f}", _interval(e), p_text(e.p_adjusted), _record(e), e.verdict]
         for e in group
     ]
     return Grid(["model", "Δ", bounds, "p adj", "win/tie/loss", "verdict"], rows, left=(0, 5))
@@ -133,12 +179,13 @@ def _record(entry: Comparison) -> str:
     return f"{entry.wins}/{entry.ties}/{entry.losses}"
 
 
-def _p(value: float | None) -> str:
+def p_text(value: float | None) -> str:
     return "" if value is None else "<.001" if value < 0.001 else f"{value:.3f}"
 
 
 def to_csv(result: Comparisons) -> str:
-    return documents.to_csv([f.name for f in fields(Comparison)], map(astuple, result.comparisons))
+    rows = map(astuple, result.comparisons + result.slices)
+    return documents.to_csv([f.name for f in fields(Comparison)], rows)
 
 
 def to_dict(result: Comparisons) -> dict[str, Any]:

@@ -10,6 +10,14 @@ from ltrbench.stats.gate import explain, explain_floor
 def to_junit(result: GateResult) -> str:
     cases = [(f"{c.candidate} {c.metric}", c.verdict, explain(c)) for c in result.comparisons]
     cases += [
+        (
+            f"{c.candidate} {c.metric} {c.where}",
+            c.verdict if c.verdict in ("pass", "regression") else "skipped",
+            explain(c),
+        )
+        for c in result.slices
+    ]
+    cases += [
         (f"{f.model} {f.metric} floor", "pass" if f.holds else "regression", explain_floor(f))
         for f in result.floors
     ]
@@ -18,7 +26,9 @@ def to_junit(result: GateResult) -> str:
         case = ElementTree.SubElement(
             suite, "testcase", classname="ltrbench.gate", name=printable(name)
         )
-        if result.lets_through(verdict):
+        if verdict == "skipped":
+            detail = ElementTree.SubElement(case, "skipped")
+        elif result.lets_through(verdict):
             detail = ElementTree.SubElement(
                 case, "skipped" if verdict == "inconclusive" else "system-out"
             )

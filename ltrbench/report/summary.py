@@ -47,7 +47,7 @@ def table(run: Run) -> Grid:
             )
             for m, value in means[model.name].items()
         ] or [Cell("failed"), *[Cell("")] * (len(run.metrics) - 1)]
-        name = Cell(model.name + " (fast)" * model.fast, mark="+" * bool(_selected_in(run, model)))
+        name = Cell(model.name + " (fast)" * model.fast, mark="+" * bool(selected_in(run, model)))
         rows.append([name, *figures, *(_training(model, run.primary) if run.config else [])])
     training = ["± seeds", "iter", "time"] if run.config else []
     return Grid(["model", *map(str.upper, run.metrics), *training], rows)
@@ -71,7 +71,7 @@ def duration(seconds: float) -> str:
     return f"{seconds:.0f}s" if seconds < 600 else f"{seconds / 60:.0f}m"
 
 
-def _selected_in(run: Run, point: ModelResult) -> list[int]:
+def selected_in(run: Run, point: ModelResult) -> list[int]:
     """The folds whose validation queries chose this point of a sweep."""
     if not point.sweep or point.named or not point.fits:
         return []
@@ -85,7 +85,7 @@ def legend(run: Run) -> Iterator[str]:
         yield f"* best {run.primary.upper()} on the test queries."
     for model in run.models:
         points = [
-            (point, _selected_in(run, point)) for point in run.models if point.sweep == model.name
+            (point, selected_in(run, point)) for point in run.models if point.sweep == model.name
         ]
         choices = [
             f"{point.name.partition('[')[2][:-1]} in fold{'s' * (len(folds) > 1)} "
@@ -161,6 +161,6 @@ def _model_to_dict(run: Run, model: ModelResult) -> dict[str, Any]:
         "best_round": model.best_round,
         "seconds": model.seconds,
         "fast": model.fast,
-        "selected_in_folds": _selected_in(run, model),
+        "selected_in_folds": selected_in(run, model),
         "failure": model.failure,
     }

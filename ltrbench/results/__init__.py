@@ -1,25 +1,42 @@
 """Frozen results: facts only, with no rounding, colour or printing."""
 
-from ltrbench.results.comparison import Comparison, Comparisons, Floor, GateResult, QueryChange
-from ltrbench.results.evidence import Evidence, SeedLuck
+from ltrbench.results.ablation import Ablation, Removal
+from ltrbench.results.comparison import (
+    TOO_SMALL,
+    Comparison,
+    Comparisons,
+    Floor,
+    GateResult,
+    QueryChange,
+)
+from ltrbench.results.evidence import LIST_LENGTH, Evidence, SeedLuck
+from ltrbench.results.explanation import Explanation, Importance, Mover
 from ltrbench.results.finding import Finding, Inspection
-from ltrbench.results.run import FitRecord, ModelResult, Rankings, Run, TrialRecord
+from ltrbench.results.run import Entry, FitRecord, ModelResult, Rankings, Run, TrialRecord
 
 FORMAT_VERSION = 1
 
 __all__ = [
     "FORMAT_VERSION",
+    "LIST_LENGTH",
+    "TOO_SMALL",
+    "Ablation",
     "Comparison",
     "Comparisons",
+    "Entry",
     "Evidence",
+    "Explanation",
     "Finding",
     "FitRecord",
     "Floor",
     "GateResult",
+    "Importance",
     "Inspection",
     "ModelResult",
+    "Mover",
     "QueryChange",
     "Rankings",
+    "Removal",
     "Run",
     "SeedLuck",
     "TrialRecord",

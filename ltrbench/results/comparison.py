@@ -9,6 +9,9 @@ from ltrbench.results.frames import frame_of
 if TYPE_CHECKING:
     import pandas as pd
 
+TOO_SMALL = "too_small"
+"""The verdict on a slice with too few queries to tell."""
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -28,10 +31,17 @@ class Comparison:
     baseline_mean: float
     candidate_mean: float
     margin: float
+    by: str | None = None
+    """What the queries were sliced by; None for all queries."""
+    slice: str | None = None
 
     @property
     def queries(self) -> int:
         return self.wins + self.ties + self.losses
+
+    @property
+    def where(self) -> str:
+        return f"{self.by}={self.slice}" if self.by else ""
 
 
 @dataclass(frozen=True)
@@ -49,6 +59,8 @@ class Comparisons:
     test: str = "t"
     sweep_points: tuple[Comparison, ...] = ()
     """Described, not tested."""
+    slices: tuple[Comparison, ...] = ()
+    """Corrected among themselves, so that slicing changes nothing in `comparisons`."""
     means: dict[str, dict[str, float]] = field(default_factory=dict)
     changes: tuple[str, ...] = ()
     """What differs between the runs."""
@@ -57,7 +69,8 @@ class Comparisons:
     notes: tuple[str, ...] = ()
 
     def to_frame(self) -> "pd.DataFrame":
-        return frame_of(map(asdict, self.comparisons), (f.name for f in fields(Comparison)))
+        rows = map(asdict, self.comparisons + self.slices)
+        return frame_of(rows, (f.name for f in fields(Comparison)))
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,9 @@ from ltrbench.dataset import Floats, Hashes, Ints, Texts
 from ltrbench.fingerprints import Marks
 from ltrbench.metrics import Ruler
 
+LIST_LENGTH = "list_length"
+"""The per-query column that every run has: how many judged rows the query holds."""
+
 
 class SeedLuck(NamedTuple):
     """The variance that the choice of seeds adds to a mean over queries."""

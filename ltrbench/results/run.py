@@ -1,19 +1,20 @@
 """The result of `run` and `eval`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ltrbench.dataset import Dataset, Floats, Ints
+from ltrbench.dataset import Dataset, Floats, Hashes, Ints
 from ltrbench.errors import InputError, suggest
 from ltrbench.fingerprints import Marks, hash_texts
 from ltrbench.metrics import Ruler, mean_of
 from ltrbench.results.comparison import Comparisons
-from ltrbench.results.evidence import Evidence
+from ltrbench.results.evidence import LIST_LENGTH, Evidence
+from ltrbench.results.explanation import Explanation
 from ltrbench.results.finding import Finding
 from ltrbench.results.frames import frame_of
 
@@ -75,6 +76,21 @@ class Rankings:
         return {metric: self._measured[ruler, metric] for metric in metrics}
 
     @cached_property
+    def keys(self) -> Hashes:
+        return hash_texts(self.data.query_ids)
+
+    def places(self, keys: Hashes) -> Ints:
+        """Where these queries, which must be here, lie."""
+        order = np.argsort(self.keys)
+        return order[np.searchsorted(self.keys, keys, sorter=order)]
+
+    @cached_property
+    def columns(self) -> dict[str, np.ndarray]:
+        """What the queries can be sliced by."""
+        judged = np.add.reduceat(~np.isnan(self.data.labels), self.data.offsets[:-1], dtype=int)
+        return {**self.data.columns, LIST_LENGTH: judged}
+
+    @cached_property
     def constant(self) -> bool:
         """Whether, for some fold and seed, the scores order no query's rows."""
         starts, sizes = self.data.offsets[:-1], self.data.sizes
@@ -99,6 +115,7 @@ class ModelResult:
     deterministic: bool = True
     fast: bool = False
     failure: str | None = None
+    explanation: Explanation | None = None
 
     def __repr__(self) -> str:
         return f"ModelResult({self.name!r}, {self.failure or self.metrics})"
@@ -133,12 +150,12 @@ class ModelResult:
         return Evidence(
             self.name,
             ruler,
-            hash_texts(data.query_ids),
+            self.rankings.keys,
             self.rankings.marks,
             np.ones(data.n_queries) if data.weights is None else data.weights,
             self.rankings.measure(ruler, metrics),
             data.query_ids,
-            dict(data.columns),
+            self.rankings.columns,
             luck_unknown=len(self.rankings.seeds) == 1 and not self.deterministic,
         )
 
@@ -158,6 +175,8 @@ class Run:
     provenance: dict[str, Any]
     """Versions, git commit and timings."""
     findings: tuple[Finding, ...] = ()
+    slices: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The config's, as resolved."""
     comparison: Comparisons | None = None
     path: Path | None = None
 
@@ -195,3 +214,16 @@ class Run:
     def to_frame(self) -> "pd.DataFrame":
         rows = ({"model": model.name} | model.metrics for model in self.models)
         return frame_of(rows, ["model", *self.metrics])
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A model, under the name that tells it from the other runs' models."""
+
+    model: ModelResult
+    name: str
+    run: Run
+
+    def evidence(self, metrics: Sequence[str], convention: str | None = None) -> Evidence:
+        ruler = replace(self.model.ruler, convention=convention or self.model.ruler.convention)
+        return replace(self.model.evidence(metrics, ruler), name=self.name)

@@ -17,6 +17,7 @@ from ltrbench.metrics import Ruler
 from ltrbench.results import (
     Comparison,
     Comparisons,
+    Explanation,
     Finding,
     FitRecord,
     ModelResult,
@@ -25,10 +26,11 @@ from ltrbench.results import (
     TrialRecord,
 )
 from ltrbench.runs import tables
+from ltrbench.runs.explanations import read_explanations, write_explanations
 from ltrbench.runs.files import reading_json, scratch_beside, to_json
 
 RESULTS = Path("results")
-RECORD = "run.json"
+RECORD, PAGE = "run.json", "report.html"
 _MODEL_FIELDS = ("name", "backend", "sweep", "named", "deterministic", "fast", "failure")
 
 
@@ -124,11 +126,13 @@ def write_run(run: Run, folder: Path, valid: tables.ValidValues) -> None:
         "data": run.data,
         "provenance": run.provenance,
         "findings": list(map(asdict, run.findings)),
+        "slices": run.slices,
         "comparison": run.comparison and asdict(run.comparison),
         "models": models,
     }
     (folder / RECORD).write_text(to_json(record), "utf-8")
     (folder / "curves.json").write_text(json.dumps(curves))
+    write_explanations(run, folder)
     tables.write_tables(run, folder, valid)
 
 
@@ -143,9 +147,16 @@ def read_run(path: Path) -> Run:
     with reading_json(path / RECORD, "run", "Copy the whole folder, or run it again.") as record:
         ruler, metrics = Ruler(**record["ruler"]), tuple(record["metrics"])
         curves = json.loads((path / "curves.json").read_bytes())
-        rankings = tables.read_rankings(path)
+        rankings, explanations = tables.read_rankings(path), read_explanations(path)
         models = tuple(
-            _model(entry, ruler, metrics, rankings, curves[entry["name"]])
+            _model(
+                entry,
+                ruler,
+                metrics,
+                rankings,
+                curves[entry["name"]],
+                explanations.get(entry["name"]),
+            )
             for entry in record["models"]
         )
         return Run(
@@ -159,6 +170,7 @@ def read_run(path: Path) -> Run:
             record["data"],
             record["provenance"],
             tuple(Finding(**finding) for finding in record["findings"]),
+            record["slices"],
             record["comparison"] and _comparisons(record["comparison"]),
             path,
         )
@@ -170,6 +182,7 @@ def _model(
     metrics: tuple[str, ...],
     rankings: dict[str, Rankings],
     curves: list[list[list[float]]],
+    explanation: Explanation | None,
 ) -> ModelResult:
     fits = []
     for fit, fit_curves in zip(entry["fits"], curves, strict=True):
@@ -181,19 +194,21 @@ def _model(
         metric_names=metrics,
         rankings=rankings[entry["name"]] if entry["metrics"] else None,
         fits=tuple(fits),
+        explanation=explanation,
         **{name: entry[name] for name in _MODEL_FIELDS},
     )
 
 
 def _comparisons(record: dict[str, Any]) -> Comparisons:
-    tested, described = (
+    tested, described, sliced = (
         tuple(Comparison(**entry) for entry in record[key])
-        for key in ("comparisons", "sweep_points")
+        for key in ("comparisons", "sweep_points", "slices")
     )
     return Comparisons(
         convention=record["convention"],
         comparisons=tested,
         sweep_points=described,
+        slices=sliced,
         means=record["means"],
         notes=tuple(record["notes"]),
     )

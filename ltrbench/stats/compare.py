@@ -1,13 +1,20 @@
 """Two-sided verdicts: better, worse, equivalent or inconclusive."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from math import inf
 
+from ltrbench.errors import InputError
 from ltrbench.results import Comparison
-from ltrbench.stats.paired import ALPHA, holm
+from ltrbench.stats.paired import ALPHA, corrected
 from ltrbench.stats.pairing import Pair
+from ltrbench.stats.slices import Slice
 
 DEFAULT_MARGIN = 0.01
+
+
+def check_margin(margin: float) -> None:
+    if not 0 <= margin < inf:
+        raise InputError(f"The margin must be 0 or more, not {margin}.")
 
 
 def describe(
@@ -22,11 +29,15 @@ def describe(
 
 def judge(family: Sequence[Comparison]) -> list[Comparison]:
     """Verdicts for comparisons that are corrected together."""
-    adjusted = holm([comparison.p for comparison in family])
-    return [
-        replace(comparison, p_adjusted=p, verdict=_verdict(comparison, p))
-        for comparison, p in zip(family, adjusted, strict=True)
-    ]
+    return corrected(family, _verdict)
+
+
+def judge_slices(
+    slices: Sequence[Slice], metric: str, margin: float, test: str
+) -> list[Comparison]:
+    scored = [part for part in slices if part.scores(metric)]
+    described = describe([part.pair for part in scored], metric, margin, test)
+    return judge(list(map(Slice.label, scored, described)))
 
 
 def _verdict(comparison: Comparison, p_adjusted: float) -> str:

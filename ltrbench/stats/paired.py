@@ -1,12 +1,12 @@
 """Whether a mean difference over queries is more than luck."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ltrbench.dataset import Floats
-from ltrbench.results import SeedLuck
+from ltrbench.results import TOO_SMALL, Comparison, SeedLuck
 
 ALPHA = 0.05
 SHUFFLES = 10_000
@@ -120,3 +120,14 @@ def holm(p_values: Sequence[float]) -> list[float]:
     order = np.argsort(p_values)
     stepped = np.array(p_values)[order] * np.arange(len(order), 0, -1)
     return np.minimum(np.maximum.accumulate(stepped), 1)[np.argsort(order)].tolist()
+
+
+def corrected(
+    family: Sequence[Comparison], verdict: Callable[[Comparison, float], str]
+) -> list[Comparison]:
+    """Each comparison with its adjusted p and its verdict. One too small to tell is no test."""
+    judged = list(family)
+    tested = [place for place, entry in enumerate(family) if entry.verdict != TOO_SMALL]
+    for place, p in zip(tested, holm([family[place].p for place in tested]), strict=True):
+        judged[place] = replace(family[place], p_adjusted=p, verdict=verdict(family[place], p))
+    return judged

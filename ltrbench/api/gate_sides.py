@@ -1,0 +1,74 @@
+"""Opening a gate's baseline and candidate, and training those that are configs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ltrbench.api.load import ConfigLike, Location, Overrides, Request
+from ltrbench.api.run import Resources, run_request
+from ltrbench.api.sides import Side, split_choice
+from ltrbench.config import ConfigSource, is_config_file
+from ltrbench.config.data import FILE_KEYS
+from ltrbench.errors import InputError
+from ltrbench.results import Run
+from ltrbench.runs.baseline import Baseline, read_baseline
+from ltrbench.runs.folder import RECORD
+from ltrbench.stats import slices
+
+_OWN_DATA_KEYS = ("ignore", "categorical")
+"""A baseline config's choice of features, which it keeps when it is retrained."""
+
+
+def open_baseline(spec: Run | Location) -> tuple[Run | Baseline | ConfigSource, str | None]:
+    if isinstance(spec, Run):
+        return spec, None
+    path, chosen = split_choice(spec)
+    if not path.exists():
+        raise InputError(f"{path}: There is no such baseline. Write one by adding --accept.")
+    if is_config_file(path):
+        source = ConfigSource.read(path)
+        source.build()
+        return source, chosen
+    return (
+        Side.of(path).run if path.is_dir() or path.name == RECORD else read_baseline(path)
+    ), chosen
+
+
+def open_candidate(
+    spec: "Run | ConfigLike",
+    resources: Resources,
+    overrides: Overrides,
+    out: Path | None,
+    by: Sequence[str],
+) -> Side:
+    chosen = None
+    if isinstance(spec, str | Path):
+        spec, chosen = split_choice(spec)
+        if not is_config_file(spec) and spec.name != RECORD and not spec.is_dir():
+            raise InputError(f"{spec}: This is neither a config (.yaml) nor a run folder.")
+    if isinstance(spec, Run) or (isinstance(spec, Path) and not is_config_file(spec)):
+        if overrides or out:
+            raise InputError("--set and --out apply to a config, and this is a finished run.")
+        return Side(Side.of(spec).run, chosen)
+    request = Request.of(spec, overrides=overrides)
+    if by:  # so that the run keeps these columns, whether or not its config lists them
+        defined = request.source.build().slices
+        request.source.set("slices", defined | slices.chosen(by, defined))
+    return Side(run_request(request, resources, out, bool(out)), chosen)
+
+
+def on_split_of(run: Run, old: ConfigSource) -> Request:
+    """The old config's models and features, on the run's files, labels and split."""
+    data = run.config.get("data", {})
+    if not data.keys() & set(FILE_KEYS):
+        raise InputError(
+            "The candidate was not trained from files, so a config cannot be retrained on its "
+            "split."
+        )
+    own: dict[str, Any] = {
+        k: v for k, v in (old.values.get("data") or {}).items() if k in _OWN_DATA_KEYS
+    }
+    shared = {key: value for key, value in data.items() if key not in _OWN_DATA_KEYS}
+    values = old.values | {"data": shared | own, "split": run.config["split"], "slices": None}
+    return Request(replace(old, values=values))

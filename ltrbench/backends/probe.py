@@ -1,0 +1,80 @@
+"""How a ranker's scores change when one feature at a time takes other values."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ltrbench.backends.base import Scorer
+from ltrbench.backends.ranker import Member, Ranker
+from ltrbench.backends.registry import get_backend
+from ltrbench.dataset import Dataset, Floats, Matrix
+
+if TYPE_CHECKING:
+    from ltrbench.backends.forest import Forest
+
+CHARACTERS_PER_LEAF = 120
+"""Roughly, in every library's format. Costs are reckoned and never timed, so samples repeat."""
+
+
+@dataclass(frozen=True)
+class _Part:
+    member: Member
+    scorer: Scorer
+    forest: "Forest | None"
+
+
+class Probe:
+    """All rows given to it are the ranker's inputs, already transformed."""
+
+    def __init__(self, ranker: Ranker, trial_rows: Dataset, threads: int) -> None:
+        self._threads, self._features = threads, len(ranker.transform.names)
+        self._parts = [self._load(member, trial_rows) for member in ranker.members]
+
+    @property
+    def cost(self) -> float:
+        """The work that `changes` does per row, in walks down a tree."""
+        return sum(
+            3 * len(part.forest.roots) + self._features
+            if part.forest
+            else self._features * (self._features / 4 + leaves_of(part.member) / 100)
+            for part in self._parts
+        )
+
+    def changes(self, rows: Dataset, others: Matrix) -> tuple[Floats, Floats]:
+        """Each row's score, and its change if one feature at a time is taken from `others`."""
+        scores, changes = np.zeros(rows.n_rows), np.zeros(others.shape)
+        for part in self._parts:
+            if part.forest:
+                own, moved = part.forest.changes(rows.features, others, self._threads)
+            else:
+                own, moved = _by_scoring(part.scorer, rows, others)
+            scores += part.member.weight * own
+            changes += part.member.weight * moved
+        if not np.isfinite(changes).all():
+            raise ArithmeticError("With other values, the model's scores are NaN or infinite")
+        return scores, changes
+
+    def _load(self, member: Member, rows: Dataset) -> _Part:
+        """The trees stand in for the library only if they give its scores, bar a constant."""
+        backend = get_backend(member.backend)
+        scorer, forest = backend.load(member.model, self._threads), backend.forest(member.model)
+        if forest:
+            ours, theirs = forest.changes(rows.features, rows.features, 1)[0], scorer(rows)
+            if not np.ptp(ours - theirs) <= 1e-4 * np.ptp(theirs):
+                forest = None
+        return _Part(member, scorer, forest)
+
+
+def leaves_of(member: Member) -> float:
+    return len(member.model) / CHARACTERS_PER_LEAF
+
+
+def _by_scoring(scorer: Scorer, rows: Dataset, others: Matrix) -> tuple[Floats, Floats]:
+    scores, changes = np.array(scorer(rows), np.float64), np.zeros(others.shape)
+    for column in range(others.shape[1]):
+        if not np.array_equal(rows.features[:, column], others[:, column], equal_nan=True):
+            features = rows.features.copy()
+            features[:, column] = others[:, column]
+            changes[:, column] = scorer(replace(rows, features=features)) - scores
+    return scores, changes

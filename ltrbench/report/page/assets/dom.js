@@ -1,0 +1,10 @@
+/** An element. Strings among its children stay text, whatever they hold. */
+function element(tag, properties = {}, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children.flat().filter((child) => child !== null));
+  return node;
+}
+
+function signed(value, digits = 4) {
+  return `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(digits)}`;
+}

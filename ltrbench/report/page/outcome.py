@@ -1,0 +1,178 @@
+"""The sections on who won: by how much, at what depth, and on which queries."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ltrbench.errors import InputError, counted
+from ltrbench.report import comparison, summary
+from ltrbench.report.comparison import TONES, grouped, p_text
+from ltrbench.report.documents import Bullets, Paragraph
+from ltrbench.report.page.blocks import (
+    Block,
+    Chart,
+    Choice,
+    Folded,
+    Interval,
+    Section,
+    Series,
+    Verdict,
+)
+from ltrbench.report.page.study import Study
+from ltrbench.results import TOO_SMALL, Comparison
+from ltrbench.stats.pairing import Pair
+from ltrbench.stats.slices import FEWEST_QUERIES
+
+CUTOFFS = (*range(1, 11), 15, 20)
+BINS_PER_SIDE = 20
+MOST_SLICES, MOST_SLICE_FINDINGS = 40, 3
+
+
+def verdict(study: Study) -> Verdict:
+    entries = study.comparisons
+    lines = [Paragraph(comparison.sentence(e), TONES.get(e.verdict, "plain")) for e in entries]
+    headline, *details = lines or [_alone(study)]
+    details += comparison.slice_findings(study.result)[:MOST_SLICE_FINDINGS]
+    for run in study.runs:
+        details += [Paragraph(f"{n} failed. {why}", "warning") for n, why in run.failures.items()]
+    warnings = [*(w for run in study.runs for w in summary.warnings(run)), *study.result.notes]
+    details += [Paragraph(warning, "warning") for warning in dict.fromkeys(warnings)]
+    return Verdict(_caption(study), headline, details)
+
+
+def _alone(study: Study) -> Paragraph:
+    if not study.result.means:
+        return Paragraph("No model has results.", "bad")
+    name, means = next(iter(study.result.means.items()))
+    return Paragraph(
+        f"{name} scores {means[study.metric]:.4f} {study.metric.upper()}, and no other model is "
+        "tested against it."
+    )
+
+
+def _is_whole_run(study: Study) -> bool:
+    return len(study.runs) == 1 and study.runs[0].ruler.convention == study.result.convention
+
+
+def _caption(study: Study) -> str:
+    if _is_whole_run(study) or not study.evidence:
+        return summary.caption(study.runs[0])
+    values = next(iter(study.evidence.values())).values[study.metric][0]
+    queries = counted(int((~np.isnan(values)).sum()), "test query")
+    return f"{study.title}: {study.result.convention} convention, {queries}"
+
+
+def results(study: Study) -> Section:
+    blocks: list[Block]
+    if _is_whole_run(study) or not study.evidence:
+        run = study.runs[0]
+        blocks = [summary.table(run), *(Paragraph(line, "quiet") for line in summary.legend(run))]
+    else:
+        blocks = [comparison.means_table(study.result)]
+    if study.result.changes:
+        blocks.append(Bullets("What changed", study.result.changes))
+    return Section("Results", "", blocks)
+
+
+def differences(study: Study) -> Section | None:
+    panels: dict[str, list[Block]] = {}
+    for group in grouped(study.result.comparisons + study.result.sweep_points, "metric"):
+        metric, several = group[0].metric.upper(), len({e.baseline for e in group}) > 1
+        against = "its baseline" if several else group[0].baseline
+        rows = [_interval(entry.candidate, entry) for entry in group]
+        panels[metric] = [
+            Chart(
+                "intervals",
+                f"Each model against {against}",
+                rows,
+                f"difference in {metric}",
+                margin=group[0].margin,
+            ),
+            comparison.differences(group, "95% interval"),
+        ]
+    lead = (
+        "Paired by query, with 95% intervals. Differences inside the shaded band are within the "
+        "margin. The verdict goes by p, corrected for the number of models."
+        + " A sweep's points are described, and not tested."
+        * bool(study.result.sweep_points)
+    )
+    blocks = [Choice("Metric", panels)]
+    return Section("Differences from the baseline", lead, blocks) if panels else None
+
+
+def _interval(label: str, entry: Comparison) -> Interval:
+    if entry.verdict == TOO_SMALL:
+        return Interval(label, None, note="too small to tell")
+    tone = "quiet" if entry.p_adjusted is None else TONES.get(entry.verdict, "plain")
+    note = entry.verdict + f", p adj {p_text(entry.p_adjusted)}" * (entry.p_adjusted is not None)
+    return Interval(label, entry.delta, entry.low, entry.high, tone, note)
+
+
+def depth(study: Study) -> Section | None:
+    lengths = (e.model.rankings.data.sizes.max() for e in study.contenders if e.model.rankings)
+    longest = max(lengths, default=0)
+    cutoffs = [k for k in CUTOFFS if k <= longest]
+    series = []
+    for colour, entry in enumerate(study.contenders):
+        try:
+            means = study.seed_means(entry, [f"ndcg@{k}" for k in cutoffs])
+        except InputError:  # labels that suit the run's own metrics may be too large for a gain
+            return None
+        series.append(Series(entry.name, cutoffs, [seeds.mean() for seeds in means], colour))
+    lead = "Whether a lead holds at the very top of the list, and further down."
+    chart = Chart("lines", "NDCG against k", series, "k", "NDCG@k")
+    return Section("NDCG at each depth", lead, [chart]) if series else None
+
+
+def spread(study: Study) -> Section | None:
+    panels = {_versus(pair): [_histogram(pair, study.metric)] for pair in study.ordered_pairs}
+    lead = "A small mean can hide large gains and losses that cancel out."
+    blocks = [Choice("Model", panels)]
+    return Section("Gains and losses per query", lead, blocks) if panels else None
+
+
+def _versus(pair: Pair) -> str:
+    return f"{pair.candidate.name} against {pair.baseline.name}"
+
+
+def _histogram(pair: Pair, metric: str) -> Chart:
+    changes = pair.difference(metric).per_query
+    edges = np.linspace(0, np.abs(changes).max() or 1, BINS_PER_SIDE + 1)
+    series = []
+    for sign, word in ((-1, "lost"), (1, "gained")):
+        counts = np.histogram(sign * changes[sign * changes > 0], edges)[0]
+        middles = sign * (edges[1:] + edges[:-1]) / 2
+        name, tone = f"{counts.sum():,} {word}", TONES["better" if sign > 0 else "worse"]
+        series.append(Series(name, middles.tolist(), counts.tolist(), tone))
+    title = f"{_versus(pair)}, leaving out {counted(int((changes == 0).sum()), 'unchanged query')}"
+    return Chart("histogram", title, series, f"change in {metric.upper()}", "queries")
+
+
+def slices(study: Study) -> Section | None:
+    sliced = [entry for entry in study.result.slices if entry.metric == study.metric]
+    by_pair = {(g[0].baseline, g[0].candidate): g for g in grouped(sliced, "baseline", "candidate")}
+    panels = {
+        _versus(pair): [block for group in grouped(own, "by") for block in _slicing(group)]
+        for pair in study.ordered_pairs
+        if (own := by_pair.get((pair.baseline.name, pair.candidate.name)))
+    }
+    lead = (
+        "The paired difference within each slice, with its 95% interval. Verdicts are corrected "
+        f"for all {sum(e.verdict != TOO_SMALL for e in sliced):,} comparisons here, and a slice "
+        f"needs {FEWEST_QUERIES} queries to get one."
+    )
+    return Section("Slices", lead, [Choice("Model", panels)]) if panels else None
+
+
+def _slicing(group: Sequence[Comparison]) -> list[Block]:
+    first = group[0]
+    urgent = sorted(group, key=lambda e: (e.verdict != "worse", e.verdict != "better", -e.queries))
+    kept = {entry.slice for entry in urgent[:MOST_SLICES]}
+    shown = [entry for entry in group if entry.slice in kept]
+    rows = [_interval(f"{entry.slice} (n={entry.queries:,})", entry) for entry in shown]
+    part = f": {len(shown)} of {len(group):,} slices, findings first" * (len(shown) < len(group))
+    axis = f"difference in {first.metric.upper()}"
+    return [
+        Chart("intervals", f"By {first.by}{part}", rows, axis, margin=first.margin),
+        Folded(f"The figures by {first.by}", [comparison.slice_table(shown)]),
+    ]

@@ -1,0 +1,71 @@
+"""All that a page shows: the models of one run or several, lined up and compared."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ltrbench.dataset import Floats
+from ltrbench.metrics import mean_of
+from ltrbench.results import Comparison, Comparisons, Entry, Evidence, ModelResult, Run
+from ltrbench.stats.notable import notable_queries
+from ltrbench.stats.pairing import Pair
+
+
+@dataclass(frozen=True)
+class Study:
+    runs: Sequence[Run]
+    evidence: dict[Entry, Evidence]
+    """Each model with results, on the queries and under the convention of the comparison."""
+    pairs: Sequence[Pair]
+    """Those that are tested."""
+    metric: str
+    result: Comparisons
+
+    @property
+    def title(self) -> str:
+        return " and ".join(dict.fromkeys(run.name for run in self.runs))
+
+    @cached_property
+    def contenders(self) -> list[Entry]:
+        """All but a sweep's untested points. A model's place here gives its colour."""
+        paired = {side.name for pair in self.pairs for side in (pair.baseline, pair.candidate)}
+        return [entry for entry in self.evidence if entry.model.named or entry.name in paired]
+
+    @property
+    def best_first(self) -> list[Entry]:
+        return sorted(self.contenders, key=lambda e: -self.result.means[e.name][self.metric])
+
+    @property
+    def comparisons(self) -> list[Comparison]:
+        """Under the metric, the one that matters most first.
+
+        Across runs the question is whether anything got worse; within one, what is best.
+        """
+        first = "worse" if len(self.runs) > 1 else "better"
+        entries = (entry for entry in self.result.comparisons if entry.metric == self.metric)
+        return sorted(entries, key=lambda entry: (entry.verdict != first, -entry.delta))
+
+    @cached_property
+    def ordered_pairs(self) -> list[Pair]:
+        """In the order of `comparisons`."""
+        pairs = {(pair.baseline.name, pair.candidate.name): pair for pair in self.pairs}
+        return [pairs[entry.baseline, entry.candidate] for entry in self.comparisons]
+
+    def seed_means(
+        self, entry: Entry, metrics: Sequence[str], model: ModelResult | None = None
+    ) -> list[Floats]:
+        """Per metric, each seed's mean: of the entry, or of another model of its run."""
+        rankings, side = (model or entry.model).rankings, self.evidence[entry]
+        assert rankings is not None
+        places = rankings.places(side.keys)
+        return [
+            np.array([mean_of(values[places], side.weights) for values in per_seed])
+            for per_seed in rankings.measure(side.ruler, metrics).values()
+        ]
+
+    def notable(self, most: int, name: str | None = None) -> list[str]:
+        """The queries most worth a look, for one model or for all."""
+        pairs = [p for p in self.ordered_pairs if name in (None, p.baseline.name, p.candidate.name)]
+        return notable_queries(pairs, next(iter(self.evidence.values())), self.metric, most)
