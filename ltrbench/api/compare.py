@@ -62,6 +62,8 @@ def compare(
     question = Question(baseline, metrics, convention, margin, test, common, by)
     sides = [Side.of(spec) for spec in runs or [read_run()]]
     result = study(sides, question).result
+    if not result.means:
+        raise InputError("No model has results, because trials failed. Run it again.")
     if html:
         write_page(Path(html), page(sides, question))
     return result

@@ -90,7 +90,7 @@ class Config(Section):
     """Named sets of features, which `ablate` removes together."""
     slices: Slices = {}
     """Ways to cut the test queries: per-query columns, list_length, or {frequency: COLUMN}."""
-    explain: Annotated[float, Field(ge=0, le=10_000)] | bool = 1
+    explain: Annotated[float, Field(ge=0, le=10_000)] | bool = 1.0
     """Scales the samples on which features' importance is measured; false measures none."""
 
     @field_validator("models")

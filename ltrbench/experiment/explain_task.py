@@ -46,9 +46,9 @@ class Explain(Task):
     def key(self, data: Dataset) -> str:
         versions = [backend_version(member.backend) for member in self.ranker.members]
         queries = data.digest(self.sample), data.digest(self.shown)
-        # Under the trec convention, document ids break ties.
-        ids = self.ruler.rules.ties == "document id" and data.doc_ids and data.doc_ids.to_pylist()
-        measure = self.ruler, self.metric, ids
+        measure: list[object] = [self.ruler, self.metric]
+        if self.ruler.rules.ties == "document id" and data.doc_ids is not None:
+            measure.append(data.doc_ids.take(data.rows_of(self.sample)).to_pylist())
         return key_of("explain", self.ranker.digest, versions, queries, measure, self.budget)
 
     def run(self, data: Dataset, threads: int) -> Record:

@@ -15,7 +15,7 @@ from ltrbench.runs.models import Rankers
 from ltrbench.runs.records import Record
 from ltrbench.splits import Fold
 
-WALKS_PER_CELL, FEWEST_WALKS = 0.2, 5_000_000
+WALKS_PER_CELL, FEWEST_WALKS = 0.16, 5_000_000
 """A model's budget grows with the data, as its training does, and so stays a small part of it."""
 FEWEST_SHUFFLED, FEWEST_SHAP_ROWS, FEWEST_SHOWN = 30, 50, 6
 MOST_SHOWN = 60

@@ -25,16 +25,19 @@ from ltrbench.stats.slices import FEWEST_QUERIES
 
 CUTOFFS = (*range(1, 11), 15, 20)
 BINS_PER_SIDE = 20
-MOST_SLICES, MOST_SLICE_FINDINGS = 40, 3
+MOST_SENTENCES, MOST_SLICES, MOST_SLICE_FINDINGS = 5, 40, 3
 
 
 def verdict(study: Study) -> Verdict:
     entries = study.comparisons
     lines = [Paragraph(comparison.sentence(e), TONES.get(e.verdict, "plain")) for e in entries]
     headline, *details = lines or [_alone(study)]
+    if len(details) > MOST_SENTENCES:
+        more = f"And {len(details) - MOST_SENTENCES + 1:,} more comparisons, below."
+        details[MOST_SENTENCES - 1 :] = [Paragraph(more, "quiet")]
     details += comparison.slice_findings(study.result)[:MOST_SLICE_FINDINGS]
     for run in study.runs:
-        details += [Paragraph(f"{n} failed. {why}", "warning") for n, why in run.failures.items()]
+        details += [Paragraph(f"Failed: {n}. {why}", "warning") for n, why in run.failures.items()]
     warnings = [*(w for run in study.runs for w in summary.warnings(run)), *study.result.notes]
     details += [Paragraph(warning, "warning") for warning in dict.fromkeys(warnings)]
     return Verdict(_caption(study), headline, details)
@@ -158,8 +161,7 @@ def slices(study: Study) -> Section | None:
     }
     lead = (
         "The paired difference within each slice, with its 95% interval. Verdicts are corrected "
-        f"for all {sum(e.verdict != TOO_SMALL for e in sliced):,} comparisons here, and a slice "
-        f"needs {FEWEST_QUERIES} queries to get one."
+        f"for the number of slices and models, and a slice needs {FEWEST_QUERIES} queries for one."
     )
     return Section("Slices", lead, [Choice("Model", panels)]) if panels else None
 
@@ -172,7 +174,8 @@ def _slicing(group: Sequence[Comparison]) -> list[Block]:
     rows = [_interval(f"{entry.slice} (n={entry.queries:,})", entry) for entry in shown]
     part = f": {len(shown)} of {len(group):,} slices, findings first" * (len(shown) < len(group))
     axis = f"difference in {first.metric.upper()}"
-    return [
-        Chart("intervals", f"By {first.by}{part}", rows, axis, margin=first.margin),
-        Folded(f"The figures by {first.by}", [comparison.slice_table(shown)]),
-    ]
+    table = comparison.slice_table(shown)
+    if len(group) == 1 or all(entry.verdict == TOO_SMALL for entry in shown):
+        return [table]
+    chart = Chart("intervals", f"By {first.by}{part}", rows, axis, margin=first.margin)
+    return [chart, Folded(f"The figures by {first.by}", [table])]

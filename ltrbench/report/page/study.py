@@ -12,6 +12,8 @@ from ltrbench.results import Comparison, Comparisons, Entry, Evidence, ModelResu
 from ltrbench.stats.notable import notable_queries
 from ltrbench.stats.pairing import Pair
 
+MOST_PANELS = 20
+
 
 @dataclass(frozen=True)
 class Study:
@@ -35,7 +37,9 @@ class Study:
 
     @property
     def best_first(self) -> list[Entry]:
-        return sorted(self.contenders, key=lambda e: -self.result.means[e.name][self.metric])
+        """Those that get a panel of their own."""
+        means = self.result.means
+        return sorted(self.contenders, key=lambda e: -means[e.name][self.metric])[:MOST_PANELS]
 
     @property
     def comparisons(self) -> list[Comparison]:
