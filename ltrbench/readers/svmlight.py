@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -82,8 +83,9 @@ class SvmlightTable(Table):
         self, matrix: Matrix, names: Sequence[str], places: Ints | None, release: bool
     ) -> None:
         """Copy each row to its place in `matrix` (-1: nowhere; None: in order)."""
-        wanted, start = np.array([self.features[name] for name in names], np.int64), 0
-        for block in self.blocks:
+        wanted = np.array([self.features[name] for name in names], np.int64)
+
+        def copy(block: Block, start: int) -> None:
             stop = start + len(block.values)
             _, there, here = np.intersect1d(wanted, block.indices, True, return_indices=True)
             values = block.values[:, _as_slice(here)]
@@ -94,7 +96,10 @@ class SvmlightTable(Table):
                 matrix[places[start:stop][kept, None], there] = values[kept]
             if release:
                 block.values = np.empty((0, 0), np.float32)
-            start = stop
+
+        starts = accumulate((len(block.lines) for block in self.blocks), initial=0)
+        with ThreadPoolExecutor(cpu_count()) as pool:
+            list(pool.map(copy, self.blocks, starts))
 
 
 def _as_slice(indices: Ints) -> slice | Ints:
@@ -119,17 +124,26 @@ def read_svmlight(path: Path, encoding: str, options: DataConfig) -> SvmlightTab
     )
 
 
-def name_features(tables: Sequence[SvmlightTable], deciding: Sequence[SvmlightTable]) -> None:
+def name_features(
+    tables: Sequence[SvmlightTable],
+    deciding: Sequence[SvmlightTable],
+    given: list[str] | dict[int, str],
+) -> None:
     """Give all the files the features of the `deciding` ones, whatever their own widths."""
     indices = np.unique(np.concatenate([table.seen for table in deciding]))
     if len(indices) and indices[-1] <= DENSE_INDICES:
         indices = np.arange(min(indices[0], 1), indices[-1] + 1)
-    given = tables[0].options.feature_names
     if isinstance(given, list):
         if given and len(given) != len(indices):
             raise InputError(
                 f"{len(given):,} names are given for {len(indices):,} features. Name them all, "
                 "or name some by index, as in {1: bm25}.",
+                ("feature_names",),
+            )
+        if given and (indices[0] > 1 or np.ptp(indices) >= len(indices)):
+            raise InputError(
+                "The indices have gaps, so another file would give these names to other "
+                "features. Name them by index, as in {1: bm25}.",
                 ("feature_names",),
             )
         given = dict(zip(indices.tolist(), given, strict=False))
