@@ -127,7 +127,7 @@ def test_gain_shap_and_movers_are_what_a_plain_script_gets():
             typical[0, column] = np.sort(own[:, column])[4]
             expected = booster.predict(own[[row]]) - booster.predict(typical)
             assert effect == pytest.approx(expected[0], rel=0.01)
-            assert float(value) == pytest.approx(own[row, column], rel=1e-5)
+            assert float(value) == pytest.approx(own[row, column], rel=1e-3)
 
 
 def test_explanations_are_cached_and_change_no_figure(monkeypatch):

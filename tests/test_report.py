@@ -124,7 +124,7 @@ def test_the_folder_alone_gives_the_page_and_any_query(run, cli):
     assert all(text in shown for text in (f"Query {query}:", f"{TAG}=", f"{MARKUP}="))
     result = json.loads(cli("report", "run:new", "--query", query, "--format", "json").stdout)
     assert [row["doc_id"] for row in result["rankings"][0]["rows"]] == expected_order("new", query)
-    with pytest.raises(InputError, match="no test query .* Did you mean"):
+    with pytest.raises(InputError, match=r"no test query .* Did you mean"):
         query_rankings("run", query + "x", 10)
     with pytest.raises(InputError, match="not a page"):
         report("run", "run/run.json")

@@ -71,7 +71,9 @@ def compare(
 
 def page(sides: Sequence[Side], question: Question) -> str:
     """Unless told otherwise, it shows the configs' slices, or else those by list length."""
-    by = question.by or [name for side in sides for name in side.run.slices] or LIST_LENGTH
+    first, *later = (side.run.slices for side in sides)
+    shared = [name for own in later for name in own if all(name in other for other in later)]
+    by = question.by or [*first, *shared] or LIST_LENGTH
     return to_html(study(sides, replace(question, by=by)))
 
 

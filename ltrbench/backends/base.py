@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from ltrbench.backends.forest import Forest
 from ltrbench.config import ModelConfig
 from ltrbench.dataset import Dataset, Floats
 from ltrbench.metrics import Ruler
 from ltrbench.objectives import Loss
 
 if TYPE_CHECKING:
-    from ltrbench.backends.forest import Forest
     from ltrbench.backends.job import Job
 
 Snapshot = Callable[[int], str]
@@ -98,6 +98,6 @@ class Backend(ABC):
         """None where the library offers none."""
         return None
 
-    def forest(self, model: str) -> "Forest | None":
+    def forest(self, model: str) -> Forest | None:
         """The model as plain trees, on which importance is much quicker to measure."""
         return None

@@ -1,17 +1,14 @@
 """How a ranker's scores change when one feature at a time takes other values."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ltrbench.backends.base import Scorer
+from ltrbench.backends.forest import Forest
 from ltrbench.backends.ranker import Member, Ranker
 from ltrbench.backends.registry import get_backend
 from ltrbench.dataset import Dataset, Floats, Matrix
-
-if TYPE_CHECKING:
-    from ltrbench.backends.forest import Forest
 
 CHARACTERS_PER_LEAF = 120
 """Roughly, in every library's format. Costs are reckoned and never timed, so samples repeat."""
@@ -21,7 +18,7 @@ CHARACTERS_PER_LEAF = 120
 class _Part:
     member: Member
     scorer: Scorer
-    forest: "Forest | None"
+    forest: Forest | None
 
 
 class Probe:

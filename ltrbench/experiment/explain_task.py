@@ -27,6 +27,7 @@ class Budget:
     """How much work to do, and the least that is worth showing, whatever it costs."""
 
     walks: float
+    """For each member of the ranker."""
     shuffled_queries: int
     shap_rows: int
     shown_queries: int
@@ -57,7 +58,7 @@ class Explain(Task):
             return self.ranker.transform.apply(data.take(queries[:count]))
 
         probe = Probe(self.ranker, _unlabelled(inputs(self.sample, TRIAL_ROWS, 1)), threads)
-        rows = self.budget.walks / probe.cost
+        rows = len(self.ranker.members) * self.budget.walks / probe.cost
         sample = inputs(self.sample, SHUFFLING * rows, self.budget.shuffled_queries)
         shown = inputs(self.shown, MOVERS * rows, self.budget.shown_queries)
         return {
@@ -138,4 +139,6 @@ def _value(data: Dataset, row: int, column: int) -> str:
     value, levels = data.features[row, column], data.categories.get(data.feature_names[column])
     if np.isnan(value):
         return "missing" if levels is None else "missing or unseen"
-    return f"{value:.6g}" if levels is None else levels[int(value)]
+    if levels is not None:
+        return levels[int(value)]
+    return f"{value:.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"

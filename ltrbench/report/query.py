@@ -10,12 +10,12 @@ from rich.cells import cell_len
 
 from ltrbench.errors import counted
 from ltrbench.report import documents
-from ltrbench.report.documents import Document, Grid, Paragraph, printable
+from ltrbench.report.documents import Bullets, Document, Grid, Paragraph, printable
 from ltrbench.results import ModelResult, Mover
 
 MOVERS_NOTE = (
-    "An effect is the row's score, less its score with the query's median of that feature. "
-    "Effects do not add up to the score."
+    "A feature's effect is the row's score, less its score with the query's median of that "
+    "feature. Effects do not add up to the score."
 )
 
 
@@ -102,9 +102,8 @@ def document(result: QueryRankings) -> Document:
     if any(row.tied for row in rows):
         blocks.append(Paragraph("= tied with another row, and listed in file order.", "quiet"))
     for ranking in result.rankings:
-        if moved := [[str(r.rank), r.doc_id, _movers(r)] for r in ranking.rows if r.movers]:
-            blocks.append(Paragraph(f"What moved each row under {ranking.model}", "heading"))
-            blocks.append(Grid(["rank", "document", "feature=value (effect)"], moved, (0, 1, 2)))
+        if moved := [f"{r.rank}. {r.doc_id}: {_movers(r)}" for r in ranking.rows if r.movers]:
+            blocks.append(Bullets(f"What moved each row under {ranking.model}", moved))
     return blocks + [Paragraph(MOVERS_NOTE, "quiet")] * any(row.movers for row in rows)
 
 

@@ -36,6 +36,11 @@ def _panel(entry: Entry, found: Explanation) -> list[Block]:
     blocks: list[Block] = [Chart("intervals", title, rows, f"loss in {metric}, with 95% interval")]
     if found.shap_rows:
         blocks.append(_shares(found.importance))
+    if not any(i.low > 0 for i in found.importance):
+        doubt = (
+            "No feature's loss stands out from luck on these queries, so the order means little."
+        )
+        blocks.insert(0, Paragraph(doubt, "warning"))
     count = len(found.importance)
     listed = counted(count, "feature") if count <= LISTED else f"the first {LISTED} of {count:,}"
     return [

@@ -138,9 +138,11 @@ def _versus(pair: Pair) -> str:
     return f"{pair.candidate.name} against {pair.baseline.name}"
 
 
-def _histogram(pair: Pair, metric: str) -> Chart:
+def _histogram(pair: Pair, metric: str) -> Block:
     changes = pair.difference(metric).per_query
-    edges = np.linspace(0, np.abs(changes).max() or 1, BINS_PER_SIDE + 1)
+    if not changes.any():
+        return Paragraph(f"{_versus(pair)}: no query's {metric.upper()} changed.")
+    edges = np.linspace(0, np.abs(changes).max(), BINS_PER_SIDE + 1)
     series = []
     for sign, word in ((-1, "lost"), (1, "gained")):
         counts = np.histogram(sign * changes[sign * changes > 0], edges)[0]

@@ -47,9 +47,14 @@ class Study:
 
         Across runs the question is whether anything got worse; within one, what is best.
         """
-        first = "worse" if len(self.runs) > 1 else "better"
+
+        def urgency(entry: Comparison) -> tuple[float, ...]:
+            lost = len(self.runs) > 1 and entry.verdict == "worse"
+            unchanged = entry.ties == entry.queries
+            return entry.delta if lost else 0, entry.verdict != "better", unchanged, -entry.delta
+
         entries = (entry for entry in self.result.comparisons if entry.metric == self.metric)
-        return sorted(entries, key=lambda entry: (entry.verdict != first, -entry.delta))
+        return sorted(entries, key=urgency)
 
     @cached_property
     def ordered_pairs(self) -> list[Pair]:

@@ -95,6 +95,7 @@ def curves(study: Study) -> Section | None:
         if series := [_curve(*trial, colour) for colour, trial in enumerate(trials[:MOST_CURVES])]:
             axis = f"validation {entry.run.primary.upper()}"
             title = f"{entry.name}, {entry.run.ruler.convention} convention"
+            title += ", first fold" * any(len(fit.trials) > 1 for fit in entry.model.fits)
             panels[entry.name] = [Chart("curves", title, series, "round", axis)]
     lead = (
         "The first seed on validation queries. A ring marks the round at which the model was cut; "
@@ -109,7 +110,7 @@ def _trials(model: ModelResult) -> list[tuple[str, TrialRecord]]:
     if all(len(fit.trials) == 1 for fit in fits):
         return [(f"fold {fit.fold}", fit.trials[0]) for fit in fits]
     return [
-        (f"fold {fits[0].fold}, member {number} ({trial.config['backend']})", trial)
+        (f"member {number}: {trial.config.get('objective') or trial.config['backend']}", trial)
         for number, trial in enumerate(fits[0].trials, 1)
     ]
 

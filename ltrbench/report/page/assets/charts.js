@@ -128,7 +128,7 @@ function bars(chart, layout, theme, width) {
   layout.bargap = 0.3;
   return chart.marks.map((series, number) => ({
     type: "bar", orientation: "h", name: series.name, x: series.x, y: series.y,
-    marker: { color: colourOf(series, theme), pattern: { shape: number ? "/" : "", size: 5, solidity: 0.15 } },
+    marker: { color: colourOf(series, theme), pattern: { shape: number ? "/" : "", fillmode: "overlay", size: 5, solidity: 0.15 } },
     hovertext: series.x.map((x, n) => `${literal(chart.labels[n])}<br>${series.name}: ${x.toFixed(1)}%`),
   }));
 }
