@@ -13,7 +13,7 @@ import ltrbench
 from ltrbench import InputError
 from ltrbench.api import saving
 from ltrbench.api.report import query_rankings, report
-from tests.helpers import LIGHTGBM, ROOT, XGBOOST, install_plug_in, train
+from tests.helpers import LIGHTGBM, ROOT, XGBOOST, imported, install_plug_in, train, write_config
 from tests.planted import noisy_scores, planted
 
 TAG, MARKUP = "</script><b>", "[red]%{x}&amp;"
@@ -128,6 +128,15 @@ def test_the_folder_alone_gives_the_page_and_any_query(run, cli):
         query_rankings("run", query + "x", 10)
     with pytest.raises(InputError, match="not a page"):
         report("run", "run/run.json")
+
+
+def test_a_cached_run_gets_its_page_without_the_libraries(cli):
+    planted(60).to_csv("a.csv", index=False)
+    config = write_config(data={"path": "a.csv"}, seeds=1, models={"a": LIGHTGBM, "b": XGBOOST})
+    ltrbench.run(config, jobs=1)
+    modules = imported(cli("run", config, "--out", "again", PYTHONPROFILEIMPORTTIME="1"))
+    assert not modules & {"lightgbm", "xgboost", "plotly"}
+    assert "lost when shuffled" in Path("again/report.html").read_text()
 
 
 def test_the_page_across_runs_shows_what_was_compared(visit):

@@ -46,14 +46,14 @@ def file_digest(path: Path) -> str:
 def to_json(values: dict[str, Any]) -> str:
     """Strict JSON, in which NaN is null, headed by the format's version."""
     values = {"format_version": FORMAT_VERSION} | values
-    return json.dumps(finite(values), indent=2, ensure_ascii=False, default=str) + "\n"
+    return json.dumps(_finite(values), indent=2, ensure_ascii=False, default=str) + "\n"
 
 
-def finite(value: Any) -> Any:
+def _finite(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: finite(item) for key, item in value.items()}
+        return {key: _finite(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return list(map(finite, value))
+        return list(map(_finite, value))
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 

@@ -13,7 +13,6 @@ from typing import Any
 
 from ltrbench.report.documents import Bullets, Cell, Grid, Paragraph, printable
 from ltrbench.report.page import blocks as b
-from ltrbench.runs.files import finite
 
 try:
     from isal.isal_zlib import compress  # five times as fast, but not built for every processor
@@ -119,7 +118,9 @@ class _Writer:
 
     def _chart(self, chart: b.Chart) -> str:
         number, title = len(self.data["charts"]), _text(chart.title)
-        self.data["charts"].append(finite(vars(chart) | {"marks": list(map(vars, chart.marks))}))
+        # Through JSON and back, which turns NaN into the null that a browser can read.
+        plain = json.loads(json.dumps(chart, default=vars), parse_constant=lambda _: None)
+        self.data["charts"].append(plain)
         return (
             f'<figure data-chart="{number}"><figcaption><span>{title}</span>'
             '<button type="button">Save SVG</button></figcaption>'
