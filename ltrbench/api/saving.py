@@ -36,6 +36,7 @@ def describe_data(data: Dataset, folds: Sequence[Fold] = ()) -> dict[str, Any]:
         "rows": data.n_rows,
         "queries": data.n_queries,
         "features": list(data.feature_names),
+        "first_index": data.first_index,
         "roles": dict(data.roles),
         "left_out": dict(data.left_out),
         "fingerprint": data.digest(),
