@@ -13,7 +13,7 @@ from benchmarks.inputs import MQ2008
 from benchmarks.peers import recipe
 from ltrbench import generate
 from ltrbench.api.load import Request
-from ltrbench.api.run import Resources, open_session
+from ltrbench.api.session import Resources, open_session
 from ltrbench.experiment.runner import Experiment
 from ltrbench.stats import compare, gate
 from ltrbench.stats.pairing import Pair, luck_of

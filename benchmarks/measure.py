@@ -40,7 +40,7 @@ def process(*commands, cache=None):
 
     def watch():
         nonlocal peak
-        while not ended.wait(0.1):
+        while not ended.wait(0.25):
             with suppress(psutil.Error):
                 family = psutil.Process().children(recursive=True)
                 peak = max(peak, sum(member.memory_full_info().pss for member in family))

@@ -5,7 +5,7 @@ import sys
 from peers import recipe
 
 from ltrbench.api.load import Request
-from ltrbench.api.run import Resources, open_session
+from ltrbench.api.session import Resources, open_session
 from ltrbench.experiment.runner import Experiment
 
 MOST_TRIALS = 300

@@ -1,5 +1,7 @@
 """The processors and memory that this process can really use, inside a container too."""
 
+import ctypes
+from contextlib import suppress
 from pathlib import Path
 
 _CGROUP_LIMITS = (
@@ -21,3 +23,12 @@ def free_memory() -> int:
     used = psutil.Process().memory_info().rss
     room = [int(limit) - used for limit in limits if limit.isdecimal()]
     return min([psutil.virtual_memory().available, *room])
+
+
+def release_memory() -> None:
+    """Hand freed memory back to the system, which allocators otherwise keep for themselves."""
+    import pyarrow
+
+    pyarrow.default_memory_pool().release_unused()
+    with suppress(AttributeError, OSError, TypeError):  # only glibc has it
+        ctypes.CDLL(None).malloc_trim(0)

@@ -116,7 +116,8 @@ def test_bad_models_are_refused_before_anything_trains(
 @pytest.mark.parametrize("path", sorted((ROOT / "configs").glob("*.yaml")), ids=lambda p: p.name)
 def test_shipped_configs_pass_every_check(path, shop_csv):
     from ltrbench.api.load import Request
-    from ltrbench.api.run import Resources, dry_run
+    from ltrbench.api.run import dry_run
+    from ltrbench.api.session import Resources
     from ltrbench.cli.progress import Listing
 
     dry_run(Request.of(path, shop_csv), Resources(progress=(listing := Listing())))

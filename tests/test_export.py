@@ -16,7 +16,6 @@ import ltrbench
 from ltrbench import InputError, generate
 from ltrbench.backends.ranker import Ranker
 from ltrbench.export import translation
-from ltrbench.export.sources import lightgbm as lightgbm_source
 from ltrbench.export.targets import Target
 from ltrbench.export.writers import solr as solr_writer
 from ltrbench.runs.models import read_ranker, write_rankers
@@ -142,7 +141,7 @@ def test_native_files_load_in_their_libraries(shop):
 
 def test_the_verifier_catches_a_plainly_cast_threshold(dense, monkeypatch):
     run = run_on(dense, lightgbm())
-    monkeypatch.setattr(lightgbm_source, "_limit", lambda t: float(np.float32(t)))
+    monkeypatch.setattr("ltrbench.backends.forest_formats._largest_to_the_left", np.float32)
     for to in ENGINES:
         with pytest.raises(InputError, match=r"Verification failed.* and [1-9]\d* generated"):
             ltrbench.export_model(run, to, "out")

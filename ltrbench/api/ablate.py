@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ltrbench.api.load import ConfigLike, DataLike, Overrides, Request
-from ltrbench.api.run import Resources, open_session
+from ltrbench.api.session import Resources, open_session
 from ltrbench.config import Config
 from ltrbench.dataset import Dataset, find_name
 from ltrbench.errors import InputError, listing, suggest, under

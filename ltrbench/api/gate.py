@@ -8,7 +8,8 @@ import numpy as np
 
 from ltrbench.api.gate_sides import on_split_of, open_baseline, open_candidate
 from ltrbench.api.load import ConfigLike, Location, Overrides
-from ltrbench.api.run import Resources, run_request
+from ltrbench.api.run import run_request
+from ltrbench.api.session import Resources
 from ltrbench.api.sides import changes, description, metric_names, slicings
 from ltrbench.config import ConfigSource
 from ltrbench.errors import InputError, counted, listing

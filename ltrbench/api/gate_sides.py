@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ltrbench.api.load import ConfigLike, Location, Overrides, Request
-from ltrbench.api.run import Resources, run_request
+from ltrbench.api.run import run_request
+from ltrbench.api.session import Resources
 from ltrbench.api.sides import Side, split_choice
 from ltrbench.config import ConfigSource, is_config_file
 from ltrbench.config.data import FILE_KEYS

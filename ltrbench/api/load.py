@@ -1,7 +1,7 @@
 """Reading data, and finding the config that a call means."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from ltrbench.config import Config, ConfigSource, is_config_file
 from ltrbench.dataset import Dataset
 from ltrbench.errors import InputError, under
+from ltrbench.machine import release_memory
 from ltrbench.readers.layout import expand_folder, side_files
 from ltrbench.runs.cache import Cache, key_of
 from ltrbench.runs.files import file_digest
@@ -20,6 +21,7 @@ Location: TypeAlias = str | os.PathLike[str]
 DataLike: TypeAlias = "Location | Sequence[Location] | pd.DataFrame | Dataset"
 ConfigLike: TypeAlias = "DataLike | Mapping[str, Any] | Config"
 Overrides: TypeAlias = Mapping[str, Any] | Sequence[str]
+LARGE_FILES = 4_000_000
 
 
 def load(path: DataLike, **options: Any) -> Dataset:
@@ -70,7 +72,13 @@ class Request:
                 source.set_text(key)
         return cls(source, data)
 
-    def read(self, config: Config, cache: Cache | None = None) -> Dataset:
+    def read(
+        self,
+        config: Config,
+        cache: Cache | None = None,
+        meanwhile: Callable[[], None] | None = None,
+    ) -> Dataset:
+        """`meanwhile` is called if large files have to be parsed, to start other work."""
         if isinstance(self.rows, Dataset):
             return self.rows
 
@@ -90,12 +98,16 @@ class Request:
         before = _stamps(files)
 
         def parse_unchanged() -> Dataset:
+            if meanwhile and sum(size for size, _ in before) > LARGE_FILES:
+                meanwhile()
             data = parse()
             if _stamps(files) != before:
                 raise InputError(f"{files[0]}: The data changed while it was read. Run again.")
             return data
 
-        return cache.dataset(key, parse_unchanged)
+        data = cache.dataset(key, parse_unchanged)
+        release_memory()
+        return data
 
 
 def _with_files(source: ConfigSource, files: Sequence[Location]) -> dict[str, Any]:

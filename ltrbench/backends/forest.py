@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from ltrbench.dataset import Bools, Floats, Ints, Matrix, offsets_of
 
@@ -35,13 +35,13 @@ NODE = np.dtype(
 class Tree:
     """One entry per node, the root first."""
 
-    feature: ArrayLike
+    feature: np.ndarray
     """`LEAF` for a leaf."""
-    value: ArrayLike
+    value: np.ndarray
     """A leaf's score, or the largest number that goes left."""
-    left: ArrayLike
-    right: ArrayLike
-    missing_left: ArrayLike
+    left: np.ndarray
+    right: np.ndarray
+    missing_left: np.ndarray
     categories: Mapping[int, Sequence[int]]
     """For the nodes that test a category, the codes that go left."""
 

@@ -1,31 +1,58 @@
-"""Reading LightGBM's and XGBoost's models as a `Forest`; None for those that are not one."""
+"""LightGBM's and XGBoost's models as plain trees, for importance and for export."""
 
-import json
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ltrbench.backends.forest import LEAF, Forest, Tree
+from ltrbench.backends.forest import LEAF, Tree
 
 # LightGBM's decision_type: two flags, then what counts as missing.
 CATEGORICAL, DEFAULT_LEFT = 1, 2
 ZERO_IS_MISSING, NAN_IS_MISSING = 4, 8
+NEAR_ZERO = np.float32(1e-35)
+"""LightGBM reads any value up to this size as 0."""
+LARGEST = np.finfo(np.float32).max
 
 
-def from_lightgbm(model: str) -> Forest | None:
-    blocks = model.partition("end of trees")[0].split("\nTree=")[1:]
-    entries = [dict(line.partition("=")[::2] for line in block.split("\n")) for block in blocks]
-    trees = [tree for entry in entries if (tree := _lightgbm_tree(entry))]
-    return Forest.of(trees) if trees and len(trees) == len(entries) else None
+class NotPlainError(ValueError):
+    """The model does something that thresholds and constant leaves cannot express."""
 
 
-def _lightgbm_tree(entry: dict[str, str]) -> Tree | None:
+def read_lightgbm(model: str) -> tuple[dict[str, str], list[Tree]]:
+    """The header's fields, and the trees."""
+    blocks = model.partition("\nend of trees")[0].split("\nTree=")
+    header, *entries = (dict(line.partition("=")[::2] for line in b.splitlines()) for b in blocks)
+    return header, list(map(_lightgbm_tree, entries))
+
+
+def _largest_to_the_left(thresholds: np.ndarray) -> np.ndarray:
+    """LightGBM compares with a double, so the nearest float32 is as often on the wrong side."""
+    clipped = np.clip(thresholds, -LARGEST, LARGEST)
+    nearest = clipped.astype(np.float32)
+    limits = np.where(nearest <= clipped, nearest, _just_below(nearest))
+    at_zero = np.where(thresholds >= 0, NEAR_ZERO, _just_below(-NEAR_ZERO))
+    return np.where(np.abs(thresholds) <= NEAR_ZERO, at_zero, limits)
+
+
+def _just_below(values: Any) -> np.ndarray:
+    return np.nextafter(values, -LARGEST)
+
+
+def _lightgbm_tree(entry: dict[str, str]) -> Tree:
     def numbers(key: str, kind: type = int) -> np.ndarray:
         return np.array(entry.get(key, "").split(), kind)
 
     kinds, thresholds = numbers("decision_type"), numbers("threshold", float)
-    if entry.get("is_linear") == "1" or (kinds & ZERO_IS_MISSING).any():
-        return None
+    if entry.get("is_linear") == "1":
+        raise NotPlainError(
+            "The model has linear leaves (linear_tree), which only LightGBM scores."
+        )
+    if ((kinds & ZERO_IS_MISSING > 0) & ((kinds & DEFAULT_LEFT > 0) != (thresholds >= 0))).any():
+        raise NotPlainError(
+            "The model sends zeros against their threshold (zero_as_missing), which one split "
+            "cannot express."
+        )
     leaves = numbers("leaf_value", float)
     blank = np.zeros(len(leaves), int)
     left, right = (
@@ -42,7 +69,7 @@ def _lightgbm_tree(entry: dict[str, str]) -> Tree | None:
             categories[node], missing_left[node] = np.flatnonzero(flags).tolist(), False
     return Tree(
         np.concatenate([numbers("split_feature"), blank + LEAF]),
-        np.concatenate([thresholds, leaves]),
+        np.concatenate([_largest_to_the_left(thresholds), leaves]),
         left,
         right,
         np.concatenate([missing_left, blank]),
@@ -50,10 +77,10 @@ def _lightgbm_tree(entry: dict[str, str]) -> Tree | None:
     )
 
 
-def from_xgboost(model: str) -> Forest | None:
-    booster = json.loads(model)["learner"]["gradient_booster"]
-    trees = booster["model"]["trees"] if booster["name"] == "gbtree" else []
-    return Forest.of(list(map(_xgboost_tree, trees))) if trees else None
+def read_xgboost(booster: dict[str, Any]) -> tuple[list[Tree], Sequence[float]]:
+    """The trees of a model's `gradient_booster`, and the weight of each."""
+    entries = booster.get("gbtree", booster)["model"].get("trees", [])
+    return list(map(_xgboost_tree, entries)), booster.get("weight_drop") or [1.0] * len(entries)
 
 
 def _xgboost_tree(entry: dict[str, Any]) -> Tree:
@@ -69,10 +96,9 @@ def _xgboost_tree(entry: dict[str, Any]) -> Tree:
             left[node],
             not missing_left[node],
         )
-    below = np.nextafter(values, np.float32(-np.inf))
     return Tree(
         np.where(leaf, LEAF, entry["split_indices"]),
-        np.where(leaf, values, below).astype(np.float64),
+        np.where(leaf, values, _just_below(values)).astype(np.float64),
         left,
         right,
         missing_left,

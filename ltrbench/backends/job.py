@@ -13,6 +13,7 @@ import numpy as np
 from ltrbench.backends.base import Setting
 from ltrbench.backends.transform import FeatureTransform
 from ltrbench.dataset import Dataset, Floats, Ints
+from ltrbench.machine import release_memory
 from ltrbench.metrics import Ruler, mean_of
 from ltrbench.objectives import Gradient
 
@@ -76,6 +77,8 @@ class Job:
             with self._setting_up():
                 _prepared[name] = cells, build()
         _prepared.move_to_end(name)
+        if _prepared[name][0] > KEPT_CELLS:
+            release_memory()
         return _prepared[name][1]
 
     def gradient(self) -> Gradient:

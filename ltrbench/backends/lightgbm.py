@@ -1,6 +1,7 @@
 """Training and scoring with LightGBM."""
 
 import logging
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -10,7 +11,7 @@ import numpy as np
 from ltrbench.backends import lightgbm_params, settings
 from ltrbench.backends.base import Attribution, Backend, Facts, Scorer, Setting, Snapshot
 from ltrbench.backends.forest import Forest
-from ltrbench.backends.forest_formats import from_lightgbm
+from ltrbench.backends.forest_formats import NotPlainError, read_lightgbm
 from ltrbench.backends.job import Job
 from ltrbench.backends.labels import recode
 from ltrbench.config import ModelConfig
@@ -86,7 +87,10 @@ class LightGBM(Backend):
         return Attribution(booster.feature_importance("gain"), shap[:, :-1])
 
     def forest(self, model: str) -> Forest | None:
-        return from_lightgbm(model)
+        with suppress(NotPlainError):
+            if trees := read_lightgbm(model)[1]:
+                return Forest.of(trees)
+        return None
 
 
 def _bin(job: Job, params: dict[str, Any]) -> tuple[lgb.Dataset, lgb.Dataset | None]:

@@ -16,6 +16,9 @@ from ltrbench.objectives import PAIR_LOSSES, Loss
 MAX_QUERY_ROWS = 10_000
 DEFAULT_TRUNCATION = 30
 FAST_BINS = 63
+WIDE = 500
+"""Up to so many features, building histograms row by row is the quicker way."""
+_LAYOUTS = ("force_row_wise", "force_col_wise")
 _OBJECTIVE_SPELLINGS = (
     "lambdarank",
     "rank_xendcg xendcg xe_ndcg xe_ndcg_mart xendcg_mart",
@@ -183,7 +186,11 @@ def resolve(model: ModelConfig, facts: Facts) -> Setting:
         kind, _, index = model.device.partition(":")
         ours |= {"device_type": kind} | ({"gpu_device_id": index} if index else {})
     else:
-        ours |= {"deterministic": True, "force_col_wise": not is_on(params.get("force_row_wise"))}
+        # Left alone, LightGBM picks its layout by timing both, which need not repeat.
+        layout = "force_row_wise" if len(facts.feature_names) <= WIDE else "force_col_wise"
+        chosen = any(is_on(params.get(name)) for name in _LAYOUTS)
+        params = {name: on for name, on in params.items() if name not in _LAYOUTS or chosen}
+        ours |= {"deterministic": True} | ({} if chosen else {layout: True})
     if model.fast:
         ours["max_bin"] = FAST_BINS
     can_cut = params.get("boosting") != "dart"

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ltrbench.backends.base import Backend
 from ltrbench.errors import InputError, suggest
+from ltrbench.startup import allow_scikit_learn
 
 BUILT_IN = {
     "lightgbm": "ltrbench.backends.lightgbm:LightGBM",
@@ -23,6 +24,7 @@ GROUP = "ltrbench.backends"
 def entry_point(name: str) -> metadata.EntryPoint:
     if name in BUILT_IN:
         return metadata.EntryPoint(name, BUILT_IN[name], GROUP)
+    allow_scikit_learn()
     plug_ins = metadata.entry_points(group=GROUP)
     if name not in plug_ins.names:
         advice = suggest(name, [*BUILT_IN, "auto", *plug_ins.names])

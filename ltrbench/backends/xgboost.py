@@ -3,6 +3,7 @@
 import json
 import re
 import warnings
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,7 +12,7 @@ import xgboost as xgb
 from ltrbench.backends import settings, xgboost_params
 from ltrbench.backends.base import Attribution, Backend, Facts, Scorer, Setting, Snapshot
 from ltrbench.backends.forest import Forest
-from ltrbench.backends.forest_formats import from_xgboost
+from ltrbench.backends.forest_formats import read_xgboost
 from ltrbench.backends.job import Job
 from ltrbench.backends.labels import recode
 from ltrbench.config import ModelConfig
@@ -109,7 +110,8 @@ class XGBoost(Backend):
         return Attribution(np.array([gains.get(f"f{n}", 0.0) for n in range(shap.shape[1])]), shap)
 
     def forest(self, model: str) -> Forest | None:
-        return from_xgboost(model)
+        trees, weights = read_xgboost(json.loads(model)["learner"]["gradient_booster"])
+        return Forest.of(trees) if set(weights) == {1} else None
 
 
 def _booster(model: str, threads: int) -> xgb.Booster:
@@ -134,8 +136,7 @@ def _bin(
         kinds = ["c" if name in job.transform.categories else "q" for name in job.transform.names]
         options |= {"feature_types": kinds, "enable_categorical": True}
     bins = xgboost_params.bins(params)
-    matrix = xgb.QuantileDMatrix if bins else xgb.DMatrix
-    options |= {"max_bin": bins} if bins else {}
+    matrix: Any = partial(xgb.QuantileDMatrix, max_bin=bins) if bins else xgb.DMatrix
 
     rows = job.train()
     # Ranking objectives take one weight per query, and the others one per row and no groups.
@@ -146,7 +147,8 @@ def _bin(
     del rows
     if (valid := job.valid()) is None:
         return train, None
-    return train, matrix(valid.features, **options, **({"ref": train} if bins else {}))
+    # Unbinned, because scoring binned rows after every round takes four times as long.
+    return train, xgb.DMatrix(valid.features, **options)
 
 
 def _refuse_fallback(booster: xgb.Booster, params: dict[str, Any]) -> None:

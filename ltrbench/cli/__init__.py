@@ -26,6 +26,7 @@ from ltrbench.cli import (
     run,
 )
 from ltrbench.errors import Exit, InputError
+from ltrbench.startup import start_lean
 
 app = typer.Typer(
     help="Compare learning-to-rank experiments, and stop a worse ranker in CI.",
@@ -67,6 +68,7 @@ def _options(
 
 def main() -> None:
     """No error may end in Python's own exit code 1, which here means a regression."""
+    start_lean()
     try:
         app(prog_name="ltrbench")
     except InputError as error:

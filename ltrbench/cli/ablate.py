@@ -30,7 +30,7 @@ def ablate(
     """Say what each feature or group is worth, by retraining without it."""
     from ltrbench.api import ablate as api
     from ltrbench.api.load import Request
-    from ltrbench.api.run import Resources
+    from ltrbench.api.session import Resources
     from ltrbench.cli.output import emit, tell
     from ltrbench.cli.progress import Display
     from ltrbench.report import ablation

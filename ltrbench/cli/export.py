@@ -5,7 +5,6 @@ from typer import Option
 
 from ltrbench.cli import options as o
 from ltrbench.cli import shipping as s
-from ltrbench.cli import startup
 
 
 def export(
@@ -45,7 +44,6 @@ def export(
     form: o.FormatOption = o.Format.table,
 ) -> None:
     """Write a model for a search engine, verified."""
-    startup.collect_less()
     from ltrbench.api import export as api
     from ltrbench.api.choice import Choice
     from ltrbench.cli.output import emit

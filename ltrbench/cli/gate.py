@@ -63,7 +63,7 @@ def gate(
     inconclusive.
     """
     from ltrbench.api import gate as api
-    from ltrbench.api.run import Resources
+    from ltrbench.api.session import Resources
     from ltrbench.api.sides import metric_names
     from ltrbench.cli.output import emit, tell
     from ltrbench.cli.progress import Display

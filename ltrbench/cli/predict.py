@@ -6,7 +6,6 @@ from typer import Argument, Option
 
 from ltrbench.cli import options as o
 from ltrbench.cli import shipping as s
-from ltrbench.cli import startup
 from ltrbench.errors import counted
 
 
@@ -36,14 +35,12 @@ def predict(
     ignore: o.Ignore = None,
 ) -> None:
     """Score and rank new rows."""
-    startup.collect_less()
     from ltrbench.api import predict as api
     from ltrbench.api.choice import Choice
     from ltrbench.cli.output import tell
     from ltrbench.cli.progress import Display
 
     choice = Choice.of(run, model, refit, train_data, "--train-data")
-    startup.load_without_scikit_learn(choice.model.backend)
     columns = o.columns(query, label, doc_id, position, ignore)
     with Display() as display:
         rows = api.predict(choice, data, out, form, columns, display)

@@ -38,6 +38,7 @@ def run(
     """Train and score every model, and write a run folder."""
     from ltrbench.api import run as api
     from ltrbench.api.load import Request
+    from ltrbench.api.session import Resources
     from ltrbench.cli.output import emit
     from ltrbench.cli.progress import Display, Listing
     from ltrbench.report import trials
@@ -46,11 +47,11 @@ def run(
         source, None, settings or (), o.columns(query, label, doc_id, position, ignore)
     )
     if dry_run:
-        api.dry_run(request, api.Resources(cache=not no_cache, progress=(listing := Listing())))
+        api.dry_run(request, Resources(cache=not no_cache, progress=(listing := Listing())))
         emit(listing.trials, trials, "table" if form == "latex" else form)
         return
     with Display() as display:
-        resources = api.Resources(jobs, cluster, not no_cache, display)
+        resources = Resources(jobs, cluster, not no_cache, display)
         result = api.run_request(request, resources, out, overwrite=overwrite)
     show_run(result, form)
 

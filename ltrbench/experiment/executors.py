@@ -1,21 +1,17 @@
 """Where tasks run: in this process, or in worker processes that map one copy of the data."""
 
-import os
-import signal
 import threading
-import time
 from abc import ABC, abstractmethod
 from collections import deque
 from concurrent.futures import Future
-from contextlib import suppress
-from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from ltrbench.backends.job import forget_prepared
 from ltrbench.dataset import Dataset
 from ltrbench.experiment.tasks import Task
-from ltrbench.runs.records import Record, dataset_from_record, read_record
+from ltrbench.experiment.worker import Worker
+from ltrbench.runs.records import Record
 
 
 class Executor(ABC):
@@ -51,18 +47,26 @@ class ProcessPool(Executor):
     Processes and not threads, because LightGBM's table of gains is shared by a whole process.
     """
 
-    def __init__(self, data_file: Path, workers: int, threads: int) -> None:
-        self._data_file, self._threads = data_file, threads
+    def __init__(self, backends: set[str]) -> None:
+        self._backends = backends
         self._queues: dict[object, deque[tuple[Task, Future[Record]]]] = {}
-        self._affinities: list[object] = [None] * workers
-        self._processes: list[Any] = [None] * workers
+        self._affinities: dict[int, object] = {}
+        self._workers: dict[int, Worker] = {}
+        self._feeders: list[threading.Thread] = []
         self._changed, self._closed = threading.Condition(), False
-        self._feeders = [
-            threading.Thread(target=self._feed, args=(slot,), daemon=True)
-            for slot in range(workers)
-        ]
-        for feeder in self._feeders:
+
+    def warm_up(self) -> None:
+        """Start the first worker ahead of the data. The others start when they get a task."""
+        self._workers[0] = Worker(self._backends)
+
+    def open(self, data_file: Path, workers: int, threads: int) -> Self:
+        for slot in range(workers):
+            feeder = threading.Thread(
+                target=self._feed, args=(slot, data_file, threads), daemon=True
+            )
+            self._feeders.append(feeder)
             feeder.start()
+        return self
 
     def submit(self, task: Task) -> Future[Record]:
         future: Future[Record] = Future()
@@ -75,10 +79,33 @@ class ProcessPool(Executor):
         with self._changed:
             self._closed = True
             self._changed.notify_all()
-            for process in filter(None, self._processes):
-                process.terminate()
+            for worker in list(self._workers.values()):
+                worker.kill()
         for feeder in self._feeders:
             feeder.join()
+        while self._workers:
+            self._workers.popitem()[1].cause_of_death()
+
+    def _feed(self, slot: int, data_file: Path, threads: int) -> None:
+        while work := self._next(slot):
+            task, future = work
+            try:
+                record = self._worker(slot).attempt(task, data_file, threads)
+            except Exception as error:  # no process could be started, or the task not sent
+                record = {"failure": f"{type(error).__name__}: {error}"}
+            if self._closed:
+                return
+            if record is None:
+                cause = self._workers.pop(slot).cause_of_death()
+                advice = "If it ran out of memory, try fewer --jobs."
+                record = {"failure": f"The worker died ({cause}). {advice}"}
+            future.set_result(record)
+
+    def _worker(self, slot: int) -> Worker:
+        with self._changed:
+            if slot not in self._workers and not self._closed:
+                self._workers[slot] = Worker(self._backends)
+            return self._workers[slot]
 
     def _next(self, slot: int) -> tuple[Task, Future[Record]] | None:
         """Prefer a task whose bins this worker has, then one whose bins no worker has."""
@@ -86,73 +113,10 @@ class ProcessPool(Executor):
             self._changed.wait_for(lambda: self._queues or self._closed)
             if self._closed:
                 return None
-            own = self._affinities[slot]
-            affinity = min(
-                self._queues, key=lambda a: (a not in (own, None), a in self._affinities)
-            )
+            own, taken = self._affinities.get(slot), self._affinities.values()
+            affinity = min(self._queues, key=lambda a: (a not in (own, None), a in taken))
             self._affinities[slot] = affinity or own
             work = self._queues[affinity].popleft()
             if not self._queues[affinity]:
                 del self._queues[affinity]
             return work
-
-    def _feed(self, slot: int) -> None:
-        pipe: Connection | None = None
-        while work := self._next(slot):
-            task, future = work
-            try:
-                pipe = pipe or self._start(slot)
-                pipe.send(task)
-                record = pipe.recv()
-            except (EOFError, OSError) as error:
-                pipe, record = None, {"failure": self._post_mortem(slot, error)}
-            if not self._closed:
-                future.set_result(record)
-        if self._processes[slot]:
-            self._processes[slot].join()
-
-    def _start(self, slot: int) -> Connection:
-        # Unlike multiprocessing's, loky's processes do not run the user's script again.
-        from loky.backend import get_context
-
-        context = get_context("loky")
-        here, there = context.Pipe()
-        arguments = there, self._data_file, self._threads, os.getpid()
-        with self._changed:
-            if self._closed:
-                raise EOFError
-            process = context.Process(
-                target=_serve, args=arguments, env={"OPENBLAS_NUM_THREADS": "1"}
-            )
-            process.start()
-            self._processes[slot] = process
-        there.close()
-        return here
-
-    def _post_mortem(self, slot: int, error: Exception) -> str:
-        if (process := self._processes[slot]) is None:
-            return f"No worker could be started: {error}"
-        process.join()
-        self._processes[slot], code = None, process.exitcode
-        cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
-        return f"The worker died ({cause}). If it ran out of memory, try fewer --jobs."
-
-
-def _serve(pipe: Connection, data_file: Path, threads: int, parent: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
-    os.dup2(2, 1)  # stdout belongs to the result
-    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
-    data = dataset_from_record(read_record(data_file))
-    with suppress(EOFError, BrokenPipeError):
-        while True:
-            pipe.send(pipe.recv().attempt(data, threads))
-
-
-def _end_with(parent: int) -> None:
-    import psutil
-
-    with suppress(psutil.Error):
-        process = psutil.Process(parent)
-        while process.status() != psutil.STATUS_ZOMBIE:
-            time.sleep(0.3)
-    os._exit(1)

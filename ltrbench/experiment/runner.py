@@ -132,6 +132,7 @@ class Experiment:
 
         for name, parts in rows.items():
             first, complete = parts[0], all(part.scores for part in parts)
+            backend = config.models[first.bench.name].backend
             scores = np.hstack([part.scores for part in parts]) if complete else None
             fits = [
                 (part, seed, fit)
@@ -142,7 +143,7 @@ class Experiment:
             outcome.models.append(
                 ModelResult(
                     name,
-                    config.models[first.bench.name].backend,
+                    backend,
                     config.ruler,
                     metrics,
                     None if scores is None else Rankings(pooled, folds, marks, seeds, scores),
@@ -160,7 +161,8 @@ class Experiment:
                     sweep=first.bench.name if first.pick.is_point else None,
                     named=not first.pick.is_point or first.bench.name not in rows,
                     deterministic=not any(fit.random for *_, fit in fits),
-                    fast=any(t.config.get("fast") for *_, fit in fits for t in fit.trials),
+                    fast=backend != "auto"
+                    and any(fit.trials[0].config.get("fast") for *_, fit in fits),
                     failure=next((part.failure for part in parts if part.failure), None),
                 )
             )

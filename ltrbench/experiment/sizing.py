@@ -3,7 +3,6 @@
 from ltrbench.backends.registry import BUILT_IN
 from ltrbench.config import Config
 from ltrbench.dataset import Dataset
-from ltrbench.experiment.cluster import Cluster
 from ltrbench.experiment.executors import Executor, InProcess, ProcessPool
 from ltrbench.machine import cpu_count, free_memory
 from ltrbench.runs.cache import Cache
@@ -27,20 +26,21 @@ def plan_workers(cells: int, fits: int, jobs: int | None) -> tuple[int, int]:
     return workers, max(min(cpus // workers, 4 * cells // CELLS_PER_THREAD + 1), 1)
 
 
-def choose_executor(
-    config: Config, data: Dataset, folds: int, cache: Cache, jobs: int | None, cluster: str | None
+def backends_of(config: Config) -> set[str]:
+    named = {model.backend for model in config.models.values()}
+    return named - {"auto"} | ({"lightgbm", "neural"} if "auto" in named else set())
+
+
+def local_executor(
+    config: Config, data: Dataset, folds: int, cache: Cache, jobs: int | None, pool: ProcessPool
 ) -> Executor:
-    models = config.models.values()
-    backends = {model.backend for model in models}
-    if cluster:
-        return Cluster(cluster, data, backends | ({"lightgbm"} if "auto" in backends else set()))
     settings = sum(
-        model.tune.trials if model.tune else 5 if model.backend == "auto" else len(model.points())
-        for model in models
+        model.tune.trials if model.tune else 6 if model.backend == "auto" else len(model.points())
+        for model in config.models.values()
     )
     cells, fits = data.features.size, settings * folds * len(config.seed_list)
-    workers, threads = plan_workers(cells, fits, jobs)
-    small = max(cells, SMALLEST_FIT) * fits < WORTH_A_POOL and backends <= {*BUILT_IN, "auto"}
+    # A plug-in gets a worker whatever the size, in case it crashes.
+    small = max(cells, SMALLEST_FIT) * fits < WORTH_A_POOL and backends_of(config) <= set(BUILT_IN)
     if jobs != 1 and (jobs or not small) and (file := cache.file_of(data)):
-        return ProcessPool(file, workers, threads)
+        return pool.open(file, *plan_workers(cells, fits, jobs))
     return InProcess(data, plan_workers(cells, fits, 1)[1])

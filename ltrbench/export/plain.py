@@ -47,10 +47,6 @@ def step(value: float, towards: float) -> float:
     return float(np.nextafter(np.float32(value), np.float32(math.copysign(LARGEST, towards))))
 
 
-def category_split(feature: int, codes: Collection[int], among: Tree, others: Tree) -> Tree:
-    return Split(feature, among, others, codes=tuple(sorted(codes))) if codes else others
-
-
 @dataclass(frozen=True, eq=False)
 class Net:
     """Standardised inputs, then layers with tanh between them. With one layer it is linear."""
