@@ -7,7 +7,7 @@ from benchmarks import jobs, pieces
 CASES = {
     case.__name__: case
     for case in (
-        *(jobs.small, jobs.large, jobs.scale, jobs.tune),
+        *(jobs.small, jobs.large, jobs.fast_quality, jobs.scale, jobs.tune),
         *(
             pieces.start_up,
             pieces.loading,

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import yaml
 
+import ltrbench
 from benchmarks import inputs
 from benchmarks.measure import LTRBENCH, Cost, in_turns, peer, process, report
 from benchmarks.peers import recipe
@@ -35,8 +36,8 @@ def ours(data, cache=None, **changes):
 def ndcg(cost):
     """Test NDCG@10 of rank:pairwise and of each truncation level."""
     result = json.loads(cost.output)
-    if isinstance(result, list):
-        return np.array(result)
+    if "ndcg" in result:
+        return np.array(result["ndcg"])
     return np.array(
         [m["metrics"]["ndcg@10"] for m in result["models"] if m["name"] != "lambdamart"]
     )
@@ -48,7 +49,13 @@ def _contest(name, data, repeats, expert_target, *more):
     for script in (usual, expert):
         np.testing.assert_allclose(ndcg(own), ndcg(script), atol=1e-6)
     report(f"{name} job, against the usual script", own, usual, "2×")
-    report(f"{name} job, against the expert script", own, expert, expert_target)
+    training = json.loads(expert.output)["training"]
+    report(
+        f"{name} job, against the expert script (which trains for {training:.1f} s)",
+        own,
+        expert,
+        expert_target,
+    )
     return costs
 
 
@@ -72,6 +79,27 @@ def large(repeats):
         first = ours(data, cache)
         (again,) = in_turns([lambda: ours(data, cache)], 5)
     report("large job again, against its first run", again, first, "25×")
+
+
+def fast_quality(repeats):
+    """The large job has too few test queries to show a change of 0.003, so this uses folds."""
+    exact = {
+        "backend": "lightgbm",
+        "params": recipe.LIGHTGBM,
+        "rounds": 100,
+        "early_stopping": False,
+    }
+    for name, data, seeds in (
+        ("MQ2008", inputs.MQ2008, 10),
+        ("the large file", inputs.web_file(), 1),
+    ):
+        config = {"models": {"exact": exact, "fast": exact | {"fast": True}}, "seeds": seeds}
+        run = ltrbench.run(config, data, save=False, cache=False)
+        (gap,), (slow, fast) = run.comparison.comparisons, (Cost(m.seconds) for m in run.models)
+        change = f"NDCG@10 {gap.delta:+.4f}, interval {gap.low:+.4f} to {gap.high:+.4f}"
+        report(
+            f"a `fast` fit on {name} ({change}), against LightGBM's own", fast, slow, "within 0.003"
+        )
 
 
 def scale(repeats):

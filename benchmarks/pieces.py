@@ -47,7 +47,9 @@ def loading(repeats):
     own, scikit, theirs = in_turns([lambda f=loader: call(f) for loader in loaders], repeats)
     np.testing.assert_array_equal(own.output.features, scikit.output.toarray())
     peak = process([sys.executable, "-c", _LOAD_PEAK, tiny, path]).output.strip()
-    report("load SVMlight, against scikit-learn", own, scikit, "30×")
+    with_ids = call(lambda: load_svmlight_file(path, dtype=np.float32, query_id=True)[2])
+    report("load SVMlight, against scikit-learn", own, with_ids, "30×")
+    report("load SVMlight, against scikit-learn without query ids", own, scikit, "30×")
     report(f"load SVMlight ({peak}), against XGBoost", own, theirs, "2×")
 
     if not (table := path.with_suffix(".csv")).exists():

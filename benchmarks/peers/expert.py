@@ -2,6 +2,7 @@
 
 import json
 import sys
+from time import perf_counter
 
 import lightgbm as lgb
 import numpy as np
@@ -10,7 +11,14 @@ import xgboost as xgb
 from arrays import load, ndcg
 
 files, folds, levels = recipe.layout(sys.argv[1])
-parts, results = list(map(load, files)), {}
+parts, results, training = list(map(load, files)), {}, []
+
+
+def timed(function, *arguments, **options):
+    start = perf_counter()
+    result = function(*arguments, **options)
+    training.append(perf_counter() - start)
+    return result
 
 
 def score(name, predict, held_out):
@@ -23,9 +31,8 @@ def score(name, predict, held_out):
 for train, *held_out in folds:
     joined = map(np.concatenate, zip(*(parts[n] for n in train), strict=True))
     features, labels, sizes = joined if len(train) > 1 else parts[train[0]]
-    booster = xgb.train(
-        recipe.XGBOOST, xgb.QuantileDMatrix(features, labels, group=sizes), recipe.ROUNDS
-    )
+    bins = timed(xgb.QuantileDMatrix, features, labels, group=sizes)
+    booster = timed(xgb.train, recipe.XGBOOST, bins, recipe.ROUNDS)
     score("pairwise", booster.inplace_predict, held_out)
     del booster
     bins = lgb.Dataset(features, labels, group=sizes)
@@ -33,7 +40,6 @@ for train, *held_out in folds:
         params = (
             recipe.LIGHTGBM | recipe.SEEDS | {"lambdarank_truncation_level": level, "verbosity": -1}
         )
-        score(level, lgb.train(params, bins, recipe.ROUNDS).predict, held_out)
-print(
-    json.dumps([np.vstack(values)[:, -1].mean() for (side, _), values in results.items() if side])
-)
+        score(level, timed(lgb.train, params, bins, recipe.ROUNDS).predict, held_out)
+means = [np.vstack(values)[:, -1].mean() for (side, _), values in results.items() if side]
+print(json.dumps({"ndcg": means, "training": sum(training)}))

@@ -49,4 +49,5 @@ for train, *held_out in folds:
             results.setdefault((side, level), []).extend(
                 ndcg(parts[n], booster.predict(parts[n][0]))
             )
-print(json.dumps([np.mean(values, axis=0)[-1] for (side, _), values in results.items() if side]))
+means = [np.mean(values, axis=0)[-1] for (side, _), values in results.items() if side]
+print(json.dumps({"ndcg": means}))

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -18,6 +19,7 @@ from ltrbench.config.experiment import check_model_name
 from ltrbench.dataset import Dataset
 from ltrbench.errors import InputError, counted, suggest
 from ltrbench.fingerprints import judgment_marks
+from ltrbench.machine import cpu_count
 from ltrbench.readers.rankings import Scored, is_qrels, read_qrels, read_scores
 from ltrbench.readers.reader import Reader
 from ltrbench.results import Finding, ModelResult, Rankings, Run
@@ -56,26 +58,29 @@ def evaluate(
         judged, reader = _judgments(request, config)
         check_slices(config, judged)
         marks, folds = judgment_marks(judged), np.ones(judged.n_queries, np.int64)
-        models, findings = [], list[Finding]()
-        for name, source in sources.items():
-            scored = _scores(source, judged.without_features(), reader)
+        labels = judged.without_features()
+
+        def score(name: str) -> tuple[ModelResult, list[Finding]]:
+            scored = _scores(sources[name], labels, reader)
             ranked = (-scored.scores if ascending else scored.scores)[None]
             rankings = Rankings(scored.data, folds, marks, (0,), ranked)
-            models.append(
-                ModelResult(name, "external", config.ruler, config.reported_metrics, rankings)
-            )
-            findings += _coverage(name, scored)
+            rankings.measure(config.ruler, config.reported_metrics)
+            model = ModelResult(name, "external", config.ruler, config.reported_metrics, rankings)
+            return model, list(_coverage(name, scored))
+
+        with ThreadPoolExecutor(cpu_count()) as pool:
+            models, findings = zip(*pool.map(score, sources), strict=True)
         run = Run(
             config.name or "eval",
             config.ruler,
             config.reported_metrics,
             config.primary,
             baseline or models[0].name,
-            tuple(models),
+            models,
             {},
             describe_data(judged),
             provenance(None, perf_counter() - started),
-            tuple(findings),
+            tuple(finding for found in findings for finding in found),
             describe_slices(config),
         )
         if not run.queries:

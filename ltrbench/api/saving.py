@@ -4,6 +4,7 @@ import platform
 import subprocess
 import warnings
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -100,14 +101,17 @@ def finish(
     run = replace(run, path=folder.destination(out, run.name))
     assert run.path is not None
     try:
-        with folder.appearing_whole(run.path, overwrite) as scratch:
-            folder.write_run(run, scratch, valid or {})
+        with folder.appearing_whole(run.path, overwrite) as scratch, ThreadPoolExecutor(1) as aside:
+            tables = aside.submit(folder.write_run, run, scratch, valid or {})
             write_rankers(run, scratch, rankers or {})
-            (scratch / "summary.csv").write_text(summary.to_csv(run), "utf-8")
-            (scratch / "summary.md").write_text(
-                documents.to_markdown(summary.document(run)), "utf-8"
-            )
-            (scratch / folder.PAGE).write_bytes(_page(run).encode())
+            texts = {
+                "summary.csv": summary.to_csv(run),
+                "summary.md": documents.to_markdown(summary.document(run)),
+                folder.PAGE: _page(run),
+            }
+            for name, text in texts.items():
+                (scratch / name).write_bytes(text.encode())
+            tables.result()
     except BaseException:
         with suppress(OSError):
             if out is None:

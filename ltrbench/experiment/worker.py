@@ -52,12 +52,14 @@ def _serve(pipe: Connection, backends: list[str], parent: int) -> None:
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     start_lean()
     from ltrbench.backends.registry import BUILT_IN, get_backend
+    from ltrbench.metrics.kernels import load_kernels
     from ltrbench.runs.records import dataset_from_record, read_record
 
     # Plug-ins first, since they may want scikit-learn. A failure here recurs in the first task.
     for name in sorted(backends, key=BUILT_IN.__contains__):
         with suppress(Exception):
             get_backend(name)
+    load_kernels()
     data = None
     with suppress(EOFError, BrokenPipeError):
         while True:

@@ -108,3 +108,9 @@ def accumulate(
             first += size
         totals[query] = total
     return totals
+
+
+def load_kernels() -> None:
+    """A process's first call takes numba a few tenths of a second, which can be spent early."""
+    offsets, ones = np.arange(2), np.ones(1)
+    accumulate(DISCOUNTED_SUM, ones, ones, rank(ones, offsets, 1, True), offsets)

@@ -106,11 +106,9 @@ class _Measurer:
 
     def __call__(self, scores: Floats) -> dict[str, Floats]:
         scores = np.require(scores, np.float64, ["C", "W"])
-        if self.rules.ties == "document id":
-            order, block_ends, counts = self._rank(scores[self._by_document_id])
-            ranking = self._by_document_id.take(order, mode="clip"), block_ends, counts
-        else:
-            ranking = self._rank(scores)
+        ranking = self._rank(scores, share_ties=self.rules.ties == "average")
+        if self.rules.ties == "document id" and self.data.doc_ids is not None:
+            self._order_ties_by_id(ranking, scores, self.data.doc_ids)
         return {name: formula(ranking) for name, formula in self.formulas.items()}
 
     @cached_property
@@ -118,26 +116,30 @@ class _Measurer:
         return np.array(self.data.offsets)  # writable, so that numba compiles one signature
 
     @cached_property
-    def _by_document_id(self) -> Ints:
-        if self.data.doc_ids is None:
-            return np.arange(self.data.n_rows)
-        table = pa.table({"query": self.data.row_queries, "doc": self.data.doc_ids})
-        order = pc.sort_indices(table, [("query", "ascending"), ("doc", "descending")])
-        return order.to_numpy().astype(np.int64)
-
-    @cached_property
     def _gains(self) -> Floats:
         return self.ruler.gains(self.labels)
 
     @cached_property
     def _ideal_ranking(self) -> Ranking:
-        return self.kernels.rank(self._gains, self._offsets, self.depth, False)
+        return self._rank(self._gains, share_ties=False)
 
     def _depth(self, metric: Metric) -> int:
         return min(metric.cutoff or self.longest, self.longest)
 
-    def _rank(self, scores: Floats) -> Ranking:
-        return self.kernels.rank(scores, self._offsets, self.depth, self.rules.ties == "average")
+    def _rank(self, scores: Floats, share_ties: bool) -> Ranking:
+        return self.kernels.rank(scores, self._offsets, self.depth, share_ties)
+
+    def _order_ties_by_id(self, ranking: Ranking, scores: Floats, ids: pa.Array) -> None:
+        """Comparing text is slow, so only the queries with a tie near the top are sorted again."""
+        data, (order, block_ends, counts) = self.data, self._rank(scores, share_ties=True)
+        ranks = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+        owners = np.repeat(np.arange(data.n_queries), counts)
+        places = data.offsets[owners] + ranks
+        tied = np.isin(owners, owners[block_ends[places] > ranks + 1])
+        rows = order[places[tied]]
+        table = pa.table({"query": owners[tied], "score": scores[rows], "id": ids.take(rows)})
+        keys = [("query", "ascending"), ("score", "descending"), ("id", "descending")]
+        ranking[0][places[tied]] = rows[pc.sort_indices(table, keys)]
 
     def _formula(self, metric: Metric) -> Callable[[Ranking], Floats]:
         """Every metric is one of the kernels' sums, times a factor fixed by the labels."""

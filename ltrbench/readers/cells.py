@@ -2,13 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ltrbench.dataset import Bools, Floats
+from ltrbench.dataset import Bools, Floats, Ints
 
 Cells: TypeAlias = pa.Array | pa.ChunkedArray
 
@@ -41,6 +41,17 @@ class Numbers:
 def as_texts(cells: Cells) -> pa.Array:
     texts = pc.utf8_trim_whitespace(cells.cast(pa.large_string())).fill_null("")
     return texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
+
+
+def cut_out(content: Any, bounds: Ints) -> list[pa.Array]:
+    """A column of bytes for each (start, stop) pair of `bounds`' columns, which never go back."""
+    # Read as offsets, the bounds cut the content into pieces, of which every second one is wanted.
+    buffers = [None, pa.py_buffer(bounds.ravel()), pa.py_buffer(content)]
+    size, width = bounds.size, bounds.shape[1]
+    if not size:
+        return [pa.array([], pa.large_binary())] * (width // 2)
+    pieces = pa.Array.from_buffers(pa.large_binary(), size - 1, buffers)
+    return [pieces.take(np.arange(first, size, width)) for first in range(0, width, 2)]
 
 
 def as_names(cells: Cells) -> pa.Array:

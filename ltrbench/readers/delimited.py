@@ -18,7 +18,7 @@ from ltrbench.config import DataConfig
 from ltrbench.errors import InputError, counted
 from ltrbench.readers import cells
 from ltrbench.readers.column_description import apply_column_description
-from ltrbench.readers.files import HEAD, MAX_LINE, check_size, line_too_long, read_utf8
+from ltrbench.readers.files import HEAD, MAX_LINE, check_size, line_too_long, map_utf8, read_utf8
 from ltrbench.readers.table import Table, named_columns
 
 # In order of precedence: commas and spaces also occur inside the cells of the others.
@@ -134,10 +134,10 @@ def _is_header(row: list[str], below: list[tuple[int, list[str]]], share: float)
 
 def _parse(path: Path, layout: Layout) -> list[pa.ChunkedArray]:
     """Every cell as text, so that `007` stays `007` and a stray word can be traced."""
-    content = read_utf8(path)
+    content = map_utf8(path)
     skipped = re.match(rb"(?:[^\r\n]*(?:\r\n?|\n|$)){%d}" % layout.skipped_lines, content)
     start = skipped.end() if skipped else 0
-    quoted = b'"' in content
+    quoted = content.find(b'"') >= 0
     if layout.separator == " ":
         content, start = re.sub(rb'(?m)("[^"]*")|^ +| +(?= |\r?$)', rb"\1", content[start:]), 0
     elif quoted and (layout.separator + ' "').encode() in content[:HEAD]:
@@ -161,7 +161,8 @@ def _parse(path: Path, layout: Layout) -> list[pa.ChunkedArray]:
             return [pa.chunked_array([], pa.string())] * layout.width
         raise InputError(f"{path}: The table cannot be read ({error}). Export it again.") from None
     # A quote left open swallows the rows below it without any complaint from the parser.
-    if quoted and (table.num_rows < content.count(b"\n", start) or content.count(b'"') % 2):
+    body = content[start:] if quoted else b""
+    if table.num_rows < body.count(b"\n") or body.count(b'"') % 2:
         _check_rows(path, layout)
     return table.columns
 

@@ -1,12 +1,12 @@
 """Opening files, whatever their compression and encoding, and the limits on their size."""
 
+import mmap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-import pyarrow as pa
-import pyarrow.compute as pc
+import numpy as np
 from charset_normalizer import from_bytes
 from xopen import xopen
 
@@ -51,11 +51,11 @@ def as_text(content: bytes, path: Path) -> str:
     return content.decode(encoding_of(content, path), "replace").removeprefix("\ufeff")
 
 
-def split_lines(content: bytes) -> pa.Array:
-    """Every line, trimmed; blank ones too, so that index + 1 is the line number."""
-    separator = "\n" if b"\n" in content else "\r"
-    whole = pa.array([content], pa.large_binary()).cast(pa.large_string())
-    return pc.ascii_trim_whitespace(pc.split_pattern(whole, separator).flatten())
+def map_utf8(path: Path) -> bytes | mmap.mmap:
+    """As `read_utf8`, but a file that is plain ASCII is not copied."""
+    with path.open("rb") as file:
+        content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return content if np.frombuffer(content, np.uint8).max() < 128 else read_utf8(path)
 
 
 def line_too_long(place: str) -> InputError:

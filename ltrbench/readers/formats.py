@@ -32,9 +32,8 @@ def read_head(path: Path) -> tuple[str, str]:
         raise InputError(f"{path}: This is not a text file, or it is damaged. {_NOT_A_TABLE}")
     if not text.strip():
         raise InputError(f"{path}: The file is empty. Give a file with rows in it.")
-    for number, line in enumerate(text.splitlines(), 1):
-        if len(line) > MAX_LINE:
-            raise line_too_long(f"{path}:{number}")
+    if (lengths := list(map(len, text.splitlines()))) and max(lengths) > MAX_LINE:
+        raise line_too_long(f"{path}:{lengths.index(max(lengths)) + 1}")
     return text, encoding
 
 

@@ -13,7 +13,7 @@ from ltrbench.readers.files import check_size
 from ltrbench.readers.grouping import Grouping
 from ltrbench.readers.stack import Stack
 
-BLOCK_ROWS = 4096
+BLOCK_ROWS = 1_000
 """Few enough that turning columns into rows stays in the processor's cache."""
 
 

@@ -7,11 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ltrbench.config import DataConfig
 from ltrbench.dataset import Dataset, Floats, Ints, offsets_of
 from ltrbench.errors import InputError
-from ltrbench.readers.cells import as_numpy, parse_numbers
-from ltrbench.readers.files import read_utf8, split_lines
+from ltrbench.readers.cells import as_numpy
+from ltrbench.readers.fields import read_fields
 from ltrbench.readers.formats import read_head
 from ltrbench.readers.table import Table
 
@@ -19,6 +18,7 @@ SCORES = ("score",)
 RANKLIB = ("query", "index", "score")
 QRELS = ("query", "iteration", "document", "relevance")
 TREC_RUN = ("query", "Q0", "document", "rank", "score", "tag")
+BLOCK_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -41,19 +41,18 @@ def is_qrels(path: Path) -> bool:
 
 
 def read_qrels(path: Path) -> Dataset:
-    table = _read_fields(path, [QRELS])
+    table = read_fields(path, [QRELS], ("query", "document", "relevance"), "relevance")
     queries = table.cells("query").dictionary_encode()
     codes, documents = as_numpy(queries.indices), table.cells("document")
     # A negative grade marks spam or an unjudged row, and trec_eval counts it as not relevant.
     labels = np.maximum(_complete(table, "relevance"), 0)
-    keys = codes.astype(np.int64) * len(codes) + as_numpy(documents.dictionary_encode().indices)
-    _, first, twin = np.unique(keys, return_index=True, return_inverse=True)
+    twins = _first_twins(codes, documents)
     table.refuse(
-        labels != labels[first[twin]],
+        labels != labels[twins],
         "document",
         "which this query has with another grade. Keep one",
     )
-    order = np.sort(first)
+    order = np.flatnonzero(twins == np.arange(len(twins)))
     order = order[np.argsort(codes[order], kind="stable")]
     return Dataset(
         np.empty((len(order), 0), np.float32),
@@ -66,9 +65,9 @@ def read_qrels(path: Path) -> Dataset:
 
 def read_scores(path: Path, data: Dataset) -> Scored:
     """Scores in the order of `data`'s rows; a TREC run adds the rows that nobody judged."""
-    table = _read_fields(path, [SCORES, RANKLIB, TREC_RUN])
+    table = read_fields(path, [SCORES, RANKLIB, TREC_RUN], ("query", "document", "score"), "score")
     scores = _complete(table, "score")
-    if len(table.names) == len(TREC_RUN):
+    if "document" in table.names:
         return _join(table, scores, data)
     if data.source_rows is None:
         raise InputError(
@@ -87,89 +86,64 @@ def read_scores(path: Path, data: Dataset) -> Scored:
     return Scored(data, scores[data.source_rows])
 
 
-def _read_fields(path: Path, layouts: list[tuple[str, ...]]) -> Table:
-    """Lines of fields between blanks, in one of the layouts."""
-    read_head(path)
-    lines = split_lines(read_utf8(path))
-    filled = as_numpy(pc.binary_length(lines)) > 0
-    numbers = np.flatnonzero(filled & ~as_numpy(pc.starts_with(lines, "#")))
-    fields = pc.ascii_split_whitespace(lines)
-    del lines
-    starts = as_numpy(fields.offsets)
-    widths = np.diff(starts)[numbers]
-    layout = next((names for names in layouts if len(names) in widths[:1]), None)
-    if layout is None or (widths != len(layout)).any():
-        line = numbers[(widths != len(layout or ())).argmax()] + 1 if len(numbers) else 1
-        shapes = " or ".join(repr(" ".join(names)) for names in ([layout] if layout else layouts))
-        raise InputError(f"{path}:{line}: Expected {shapes} on each line. Correct or remove it.")
-    words = fields.values
-    value = layout.index("score" if "score" in layout else "relevance")
-    if parse_numbers(words.take(starts[numbers[:1]] + value), ",").words.any() and len(numbers) > 1:
-        numbers = numbers[1:]  # a header
-    columns = {
-        name: words.take(starts[numbers] + place)
-        if name not in ("Q0", "rank", "tag")
-        else pa.nulls(len(numbers))
-        for place, name in enumerate(layout)
-    }
-    return Table(str(path), columns, DataConfig(), lambda row: numbers[row] + 1)
-
-
 def _complete(table: Table, name: str) -> Floats:
     values = table.numbers(name)
     table.refuse(np.isnan(values), name, "which cannot be ranked. Give every row a number")
     return values
 
 
+def _first_twins(queries: Ints, documents: pa.Array) -> Ints:
+    """For each row, the first row with the same query and document."""
+    order, twins = np.argsort(queries, kind="stable"), np.empty(len(queries), np.int64)
+    # A few queries at a time, so that the table of their documents stays in the processor's cache.
+    ordered = queries[order]
+    for rows in np.split(order, np.unique(np.searchsorted(ordered, ordered[::BLOCK_ROWS]))[1:]):
+        codes = as_numpy(documents.take(rows).dictionary_encode().indices)
+        keys = queries[rows].astype(np.int64) * len(rows) + codes
+        _, first, twin = np.unique(keys, return_index=True, return_inverse=True)
+        twins[rows] = rows[first[twin]]
+    return twins
+
+
 def _join(run: Table, scores: Floats, judged: Dataset) -> Scored:
+    """The run's rows with their labels, then the judged rows that it missed."""
     if judged.doc_ids is None:
         raise InputError(f"{run.name}: A TREC run needs document ids in the data. Add --doc-id.")
-    text = pa.large_string()
-    queries = _places(run.cells("query"), pa.array(judged.query_ids, text))
-    documents = pa.concat_arrays([judged.doc_ids.cast(text), run.cells("document")])
-    codes = as_numpy(documents.dictionary_encode().indices).astype(np.int64)
-    keys = np.concatenate([judged.row_queries, queries]) * len(codes) + codes
-    known = np.flatnonzero(queries >= 0)
-    if not len(known):
+    text, count = pa.large_string(), judged.n_rows
+    places = pc.index_in(run.cells("query"), pa.array(judged.query_ids, text))
+    asked = as_numpy(places.fill_null(-1))
+    if (asked < 0).all():
         raise InputError(
             f"{run.name}: None of its query ids is judged. Check that the files match."
         )
 
-    # One sort puts every returned row straight after its judgment, and after any repeat of it.
-    rows = np.concatenate([np.arange(judged.n_rows), judged.n_rows + known])
-    rows = rows[np.argsort(keys[rows], kind="stable")]
-    again = np.flatnonzero(np.diff(keys[rows]) == 0)
-    earlier, later = rows[again], rows[again + 1]
-    if (later < judged.n_rows).any():
+    queries = np.concatenate([judged.row_queries, asked])
+    documents = pa.concat_arrays([judged.doc_ids.cast(text), run.cells("document")])
+    twins = _first_twins(queries, documents)
+    if (twins[:count] != np.arange(count)).any():
         raise InputError(
             f"{run.name} cannot be matched: the data lists a document twice in a query."
         )
-    repeated = np.zeros(run.n_rows, bool)
-    repeated[later[earlier >= judged.n_rows] - judged.n_rows] = True
+    known = np.flatnonzero(asked >= 0) + count
+    first_listed = np.full(len(twins), -1)
+    first_listed[twins[known[::-1]]] = known[::-1]
+    repeated = (first_listed[twins[count:]] != np.arange(count, len(twins))) & (asked >= 0)
     run.refuse(repeated, "document", "which this query already lists. Remove one")
 
-    labels = np.concatenate([judged.labels, np.full(run.n_rows, np.nan)])
-    labels[later] = labels[earlier]
-    missed = np.setdiff1d(np.arange(judged.n_rows), earlier, assume_unique=True)
-    rows = np.concatenate([judged.n_rows + known, missed])
-    owners = keys[rows] // len(codes)
-    rows = rows[np.argsort(owners, kind="stable")]
+    rows = np.concatenate([known, np.flatnonzero(first_listed[:count] < 0)])
+    rows = rows[np.argsort(queries[rows], kind="stable")]
     data = replace(
         judged,
         features=np.empty((len(rows), 0), np.float32),
-        labels=labels[rows],
-        offsets=offsets_of(np.bincount(owners)),
+        labels=np.append(judged.labels, np.nan)[np.minimum(twins[rows], count)],
+        offsets=offsets_of(np.bincount(queries[rows])),
         doc_ids=documents.take(rows),
         positions=None,
         source_rows=None,
     )
     return Scored(
         data,
-        np.concatenate([np.full(judged.n_rows, np.nan), scores])[rows],
+        np.concatenate([np.full(count, np.nan), scores])[rows],
         unanswered=int((np.bincount(queries[known], minlength=judged.n_queries) == 0).sum()),
-        unjudged=len(pc.unique(run.cells("query").filter(queries < 0))),
+        unjudged=len(pc.unique(run.cells("query").filter(asked < 0))),
     )
-
-
-def _places(texts: pa.Array, among: pa.Array) -> Ints:
-    return as_numpy(pc.index_in(texts, among).fill_null(-1)).astype(np.int64)

@@ -17,8 +17,8 @@ from ltrbench.config import DataConfig
 from ltrbench.dataset import Ints, Matrix
 from ltrbench.errors import InputError
 from ltrbench.machine import cpu_count
-from ltrbench.readers import svmlight_kernels as kernels
-from ltrbench.readers.cells import Cells
+from ltrbench.readers import scanning
+from ltrbench.readers.cells import Cells, cut_out
 from ltrbench.readers.files import MAX_LINE, check_size, line_too_long, open_bytes
 from ltrbench.readers.group_sizes import ids_from_group_sizes
 from ltrbench.readers.table import Table
@@ -209,7 +209,7 @@ def _chunks(path: Path, encoding: str) -> Iterator[bytes]:
 
 
 def _parse(chunk: bytes, name: str) -> Block:
-    rows, bounds, indices, values, odd, line_count = kernels.scan(np.frombuffer(chunk, np.uint8))
+    rows, bounds, indices, values, odd, line_count = scanning.scan(np.frombuffer(chunk, np.uint8))
     lines, starts = rows[:-1, 0].copy(), rows[:, 1].copy()
     if (too_long := bounds[:, 5] - bounds[:, 0] > MAX_LINE).any():
         raise _LineError(lines[too_long.argmax()], "")
@@ -226,17 +226,12 @@ def _parse(chunk: bytes, name: str) -> Block:
     cells = len(lines) * len(columns)
     memory = np.frombuffer(mmap.mmap(-1, 4 * max(cells, 1)), np.float32, cells)
     block = memory.reshape(len(lines), len(columns))
-    last_row, repeated = kernels.scatter(starts, slots, values, block)
+    last_row, repeated = scanning.scatter(starts, slots, values, block)
     if repeated >= 0:
         line = lines[np.searchsorted(starts, repeated, "right") - 1]
         raise _LineError(line, f"Feature {indices[repeated]} is given twice. Remove one.")
 
-    # Read as offsets, the bounds cut the chunk into pieces, of which every second one is wanted.
-    offsets = pa.py_buffer(np.append(bounds.ravel(), len(chunk)))
-    pieces = pa.Array.from_buffers(
-        pa.large_binary(), bounds.size, [None, offsets, pa.py_buffer(chunk)]
-    )
-    texts = [pieces.take(np.arange(first, bounds.size, 6)) for first in (0, 2, 4)]
+    texts = cut_out(chunk, bounds)
     return Block(columns, columns[last_row >= 0], block, lines, np.diff(starts), line_count, texts)
 
 

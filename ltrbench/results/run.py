@@ -65,15 +65,16 @@ class Rankings:
     seeds: tuple[int, ...]
     scores: Floats
     """Seeds × rows."""
-    _measured: dict[tuple[Ruler, str], Floats] = field(default_factory=dict, init=False, repr=False)
+    measured: dict[tuple[Ruler, str], Floats] = field(default_factory=dict, init=False, repr=False)
+    """What `measure` has found so far, or what the run folder recorded."""
 
     def measure(self, ruler: Ruler, metrics: Sequence[str]) -> dict[str, Floats]:
         """Per metric, seeds × queries."""
-        if missing := [metric for metric in metrics if (ruler, metric) not in self._measured]:
+        if missing := [metric for metric in metrics if (ruler, metric) not in self.measured]:
             per_seed = list(map(ruler.prepare(self.data, missing), self.scores))
             for metric in missing:
-                self._measured[ruler, metric] = np.array([values[metric] for values in per_seed])
-        return {metric: self._measured[ruler, metric] for metric in metrics}
+                self.measured[ruler, metric] = np.array([values[metric] for values in per_seed])
+        return {metric: self.measured[ruler, metric] for metric in metrics}
 
     @cached_property
     def keys(self) -> Hashes:

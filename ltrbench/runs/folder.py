@@ -148,6 +148,7 @@ def read_run(path: Path) -> Run:
         ruler, metrics = Ruler(**record["ruler"]), tuple(record["metrics"])
         curves = json.loads((path / "curves.json").read_bytes())
         rankings, explanations = tables.read_rankings(path), read_explanations(path)
+        tables.recall_values(path, rankings, ruler)
         models = tuple(
             _model(
                 entry,

@@ -6,9 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ltrbench.dataset import Dataset, Floats, Texts, offsets_of
+from ltrbench.metrics import Ruler
 from ltrbench.results import Rankings, Run
 
 SCORES, QUERIES, PER_QUERY = "scores.parquet", "queries.parquet", "per_query.parquet"
@@ -139,6 +141,20 @@ def read_rankings(folder: Path) -> dict[str, Rankings]:
         name = first["model"][0].as_py()
         rankings[name] = Rankings(data, queries["fold"], marks, own_seeds, per_seed)
     return rankings
+
+
+def recall_values(folder: Path, rankings: Mapping[str, Rankings], ruler: Ruler) -> None:
+    """Give each model the values in `per_query.parquet`, so that they need no measuring again."""
+    table = pq.ParquetFile(folder / PER_QUERY).read()
+    table = table.filter(pc.equal(table["part"], "test"))
+    for name, ranked in rankings.items():
+        own = table.filter(pc.equal(table["model"], name))
+        seeds = pc.index_in(own["seed"], pa.array(ranked.seeds, pa.int32())).to_numpy()
+        queries = pc.index_in(own["query"], pa.array(ranked.data.query_ids)).to_numpy()
+        for metric in own.column_names[own.column_names.index("query") + 1 :]:
+            values = np.full((len(ranked.seeds), ranked.data.n_queries), np.nan)
+            values[seeds, queries] = own[metric].to_numpy()
+            ranked.measured[ruler, metric] = values
 
 
 def _codes(column: pa.ChunkedArray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Compiled scanning of SVMlight text."""
+"""Compiled scanning of SVMlight text, and of other lines of fields between blanks."""
 
 import numpy as np
 from numba import njit
@@ -165,3 +165,35 @@ def scatter(
                 return last_row, int(np.int64(entry))
             last_row[slot], block[row, slot] = row, values[entry]
     return last_row, -1
+
+
+@compiled
+def split_fields(text: Bytes, width: int, places: Ints) -> tuple[Ints, Ints, int]:
+    """Each row's line number, and the bounds of its fields at these places.
+
+    The last result is the first line that does not have `width` fields, or 0.
+    """
+    most_rows = np.count_nonzero(text == NEWLINE) + np.count_nonzero(text == RETURN) + 1
+    lines, bounds = np.empty(most_rows, np.int64), np.empty((most_rows, 2 * len(places)), np.int64)
+    at, end, line, row = np.uint64(0), np.uint64(len(text)), 0, 0
+    while at < end:
+        line, fields, found, comment = line + 1, 0, 0, False
+        while at < end and text[at] != NEWLINE and text[at] != RETURN:
+            start = at
+            while at < end and text[at] > SPACE:
+                at += ONE
+            if at == start:
+                at += ONE
+            elif not (comment := comment or (fields == 0 and text[start] == HASH)):
+                if found < len(places) and places[found] == fields:
+                    bounds[row, 2 * found], bounds[row, 2 * found + 1] = start, at
+                    found += 1
+                fields += 1
+        if fields not in (0, width):
+            return lines[:row], bounds[:row], line
+        if fields:
+            lines[row], row = line, row + 1
+        if at + ONE < end and text[at] == RETURN and text[at + ONE] == NEWLINE:
+            at += ONE
+        at += ONE
+    return lines[:row], bounds[:row], 0
