@@ -49,7 +49,7 @@ def table(run: Run) -> Grid:
         ] or [Cell("failed"), *[Cell("")] * (len(run.metrics) - 1)]
         name = Cell(model.name + " (fast)" * model.fast, mark="+" * bool(selected_in(run, model)))
         rows.append([name, *figures, *(_training(model, run.primary) if run.config else [])])
-    training = ["± seeds", "iter", "time"] if run.config else []
+    training = ["± seeds", "rnd", "time"] if run.config else []
     return Grid(["model", *map(str.upper, run.metrics), *training], rows)
 
 
@@ -80,7 +80,7 @@ def selected_in(run: Run, point: ModelResult) -> list[int]:
 
 def legend(run: Run) -> Iterator[str]:
     if run.config:
-        yield "± seeds: standard deviation. iter: median best round. time: to train once."
+        yield "± seeds: standard deviation. rnd: median best round. time: to train once."
     if len(run.models) > 1:
         yield f"* best {run.primary.upper()} on the test queries."
     for model in run.models:
