@@ -23,12 +23,12 @@ def web_file(rows=350_000):
     return path
 
 
-def web_split(rows=350_000, features=136):
+def web_split(rows=350_000, features=136, list_length=120):
     """A folder of ready-made 70/15/15 parts, so that every tool trains on the same rows."""
     folder = GENERATED / f"web-{rows}x{features}"
     if not folder.exists():
         (scratch := folder.with_suffix(".partial")).mkdir(parents=True, exist_ok=True)
-        data = generate.web_search(rows, features)
+        data = generate.web_search(rows, features, list_length)
         cuts = [int(share * data.n_queries) for share in (0.7, 0.85)]
         for name, queries in zip(PARTS, np.split(np.arange(data.n_queries), cuts), strict=True):
             generate.write_svmlight(data.take(queries), scratch / name)

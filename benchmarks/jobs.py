@@ -117,7 +117,7 @@ def tune(repeats):
 
     for name, data in (
         ("MQ2008", inputs.MQ2008),
-        ("generated 30,000 × 30", inputs.web_split(30_000, 30)),
+        ("generated 30,000 × 30", inputs.web_split(30_000, 30, list_length=30)),
     ):
         plain, own = [], []
         for seed in range(5):

@@ -8,7 +8,7 @@ from ltrbench.api.load import Request
 from ltrbench.api.session import Resources, open_session
 from ltrbench.experiment.runner import Experiment
 
-MOST_TRIALS = 300
+MOST_TRIALS = 200
 
 
 def until(plan, target):

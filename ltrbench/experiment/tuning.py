@@ -88,7 +88,11 @@ class Tuning(Strategy):
 
 
 def _hopeless_below(curves: list[Any]) -> dict[int, float]:
-    """At each checkpoint, the median of the best values that finished trials had reached."""
+    """At each checkpoint, the lower quartile of what the finished trials had reached by then.
+
+    The median, which is usual, also prunes the small, slow learners that often end up best.
+    """
     if len(curves) < BATCH or not all(curves):
         return {}
-    return {at: float(np.median([max(curve[:at]) for curve in curves])) for at in CHECKPOINTS}
+    reached = {at: [max(curve[:at]) for curve in curves] for at in CHECKPOINTS}
+    return {at: float(np.quantile(values, 0.25)) for at, values in reached.items()}
