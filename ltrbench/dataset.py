@@ -103,9 +103,13 @@ class Dataset:
             columns={name: values[queries] for name, values in self.columns.items()},
         )
 
+    def with_only(self, names: Sequence[str]) -> "Dataset":
+        features = self.features.take([self.feature_names.index(name) for name in names], axis=1)
+        categories = {name: v for name, v in self.categories.items() if name in names}
+        return replace(self, features=features, feature_names=tuple(names), categories=categories)
+
     def without_features(self) -> "Dataset":
-        empty = np.empty((self.n_rows, 0), np.float32)
-        return replace(self, features=empty, feature_names=(), categories={})
+        return self.with_only(())
 
     def column(self, name: str) -> NDArray[Any]:
         """A per-query column."""
@@ -124,6 +128,10 @@ class Dataset:
         """A fingerprint of these queries' content, in this order."""
         names = repr((list(self.feature_names), {k: list(v) for k, v in self.categories.items()}))
         return xxhash.xxh3_128_hexdigest(names.encode() + self.query_digests[queries].tobytes())
+
+    def ids_digest(self, queries: Ints) -> str:
+        ids = [] if self.doc_ids is None else self.doc_ids.take(self.rows_of(queries)).to_pylist()
+        return xxhash.xxh3_128_hexdigest("\0".join(ids).encode())
 
 
 def offsets_of(sizes: Ints) -> Ints:

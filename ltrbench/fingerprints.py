@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 from ltrbench.dataset import Dataset, Hashes, Matrix
 
 Marks = NDArray[np.uint32]
-LABELS, ROWS, LABELLED_ROWS = range(3)
+MARKS = ("labels_hash", "rows_hash", "labelled_rows_hash", "label_order_hash")
+LABELS, ROWS, LABELLED_ROWS, LABEL_ORDER = range(4)
+FEATURES_TO_KNOW_A_ROW = 3
 
 
 def mix(values: Hashes) -> Hashes:
@@ -40,22 +42,29 @@ def sum_per_query(hashes: Hashes, data: Dataset) -> Hashes:
 
 
 def judgment_marks(data: Dataset) -> Marks:
-    """Per query, hashes of its labels, of its judged rows, and of which row has which label.
+    """Per query, hashes of its labels, its judged rows, which row has which, and their order.
 
-    A row is known by its document id or else by its features; with neither, the last two are 0.
+    A row is known by its document id or else by its features; with neither, the middle two are 0.
     """
     judged = ~np.isnan(data.labels)
     labels, rows = hash_labels(data), np.zeros(data.n_rows, np.uint64)
     if data.doc_ids is not None:
         rows[judged] = hash_texts(data.doc_ids.filter(judged).to_pylist())
-    elif data.feature_names:
+    elif len(data.feature_names) >= FEATURES_TO_KNOW_A_ROW:
         rows = hash_rows(data.features)
-    parts = labels, rows, mix(rows ^ labels) * (rows != 0)
+    places = (np.arange(data.n_rows) - data.offsets[data.row_queries]).astype(np.uint64)
+    parts = labels, rows, mix(rows ^ labels) * (rows != 0), mix(labels + places)
     sums = np.column_stack([sum_per_query(part * judged, data) for part in parts])
     # Narrow, because a baseline file holds them for every query.
-    return (sums >> np.array([40, 48, 48], np.uint64)).astype(np.uint32)
+    return (sums >> np.array([40, 48, 48, 56], np.uint64)).astype(np.uint32)
 
 
 def labels_differ(first: Marks, second: Marks) -> NDArray[np.bool_]:
     same = first == second
     return ~same[:, LABELS] | (same[:, ROWS] & ~same[:, LABELLED_ROWS])
+
+
+def labels_may_differ(first: Marks, second: Marks) -> NDArray[np.bool_]:
+    """The same labels in another order, on rows that cannot be matched: moved, or relabelled."""
+    unmatched = (first[:, ROWS] != second[:, ROWS]) | (first[:, ROWS] == 0)
+    return unmatched & (first[:, LABEL_ORDER] != second[:, LABEL_ORDER])

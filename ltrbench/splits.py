@@ -35,15 +35,12 @@ class Lineup:
 
     @classmethod
     def of(cls, data: Dataset, seed: int, time: str | None, group: str | None) -> "Lineup":
+        if time:
+            order = np.lexsort((np.argsort(hashed_order(data.query_ids, seed)), data.column(time)))
+            return cls(order, np.arange(len(order)))
         names = data.column(group).astype(str) if group else data.query_ids
         distinct, unit = np.unique(names, return_inverse=True)
         rank = np.argsort(hashed_order(distinct, seed))
-        if time:
-            # A group is as new as its newest query, so training never sees the future.
-            age = np.unique(data.column(time), return_inverse=True)[1]
-            newest = np.zeros(len(distinct), np.int64)
-            np.maximum.at(newest, unit, age)
-            rank = np.argsort(np.lexsort((rank, newest)))
         order = np.argsort(rank[unit], kind="stable")
         return cls(order, rank[unit][order])
 
@@ -87,6 +84,19 @@ def holdout(lineup: Lineup, valid: Ints | float, test: Ints | float) -> Fold:
         s if isinstance(s, np.ndarray) else c for s, c in zip((valid, test), cuts, strict=True)
     ]
     return Fold(1, train, *sides)
+
+
+def without_later_groups(fold: Fold, groups: np.ndarray) -> Fold:
+    """In a split by time, a group belongs to the latest side that has it."""
+    valid = fold.valid[~np.isin(groups[fold.valid], groups[fold.test])]
+    train = fold.train[~np.isin(groups[fold.train], groups[np.r_[valid, fold.test]])]
+    if not len(train) or len(valid) < min(len(fold.valid), 1):
+        raise InputError(
+            "The newest queries' groups also own all the training or validation queries, so the "
+            "groups cannot be kept apart in time. Remove time or group.",
+            ("split",),
+        )
+    return Fold(fold.number, train, valid, fold.test)
 
 
 def too_few(data: Dataset, side: str) -> InputError:

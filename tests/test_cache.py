@@ -27,7 +27,9 @@ def trained(monkeypatch, shop_csv):
 
 def test_only_what_is_new_trains(trained):
     first = train({"a": LIGHTGBM}, **DATA)
-    again = train({"renamed": LIGHTGBM, "b": XGBOOST}, **DATA, metrics=["map", "err@5"])
+    again = train(
+        {"renamed": LIGHTGBM, "b": XGBOOST}, **DATA, metrics=["map", "err@5"], max_grade=5
+    )
     assert trained == ["a", "b"]
     assert [model.fits[0].trials[0].cached for model in again.models] == [True, False]
     np.testing.assert_array_equal(scores_of(first, "a"), scores_of(again, "renamed"))
@@ -48,6 +50,13 @@ def test_whatever_could_change_a_model_trains_again(trained, change):
     train(LIGHTGBM, **DATA)
     train(LIGHTGBM, **DATA | change)
     assert len(trained) == 2
+
+
+def test_ids_count_only_where_they_break_ties(trained, shop):
+    for convention, trials in (("standard", 1), ("trec", 3)):
+        for sign in (1, -1):
+            train(LIGHTGBM, shop.assign(doc_id=sign * shop.index), convention=convention)
+        assert len(trained) == trials
 
 
 def test_another_library_version_trains_again(trained, monkeypatch):

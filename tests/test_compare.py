@@ -82,6 +82,11 @@ def test_labels_that_swap_rows_are_noticed(shop, known_by):
     )
     with pytest.raises(InputError, match="labels differ"):
         ltrbench.compare(train(LIGHTGBM, shop), train(LIGHTGBM, swapped))
+    with pytest.raises(InputError, match="labels differ"):
+        ltrbench.compare(evaluate(shop), evaluate(swapped))
+    if known_by == "features":
+        notes = ltrbench.compare(evaluate(shop), evaluate(swapped.assign(new=1))).notes
+        assert "relabelled" in notes[0]
 
 
 def test_conventions_must_agree(shop):

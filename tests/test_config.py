@@ -91,6 +91,8 @@ def test_bad_configs(text, message):
         ("backend: xgboost, fast: true", "would ignore"),
         ("backend: neural, params: {hiden: 3}", "'hidden'"),
         ("backend: formula, weights: {bm25: 1}", "no numeric feature"),
+        ("backend: catboost, objective: RMSEWithUncertainty", "one score"),
+        ("backend: lightgbm, early_stopping: 5, params: {boosting: DART}", "early_stopping: false"),
         ("backend: auto, rounds: 3", "its own settings"),
         ("backend: lightgbm, tune: {space: {num_leafs: [3]}}", "num_leafs"),
         (

@@ -123,6 +123,7 @@ def test_trec_runs_are_charged_for_what_they_miss():
         ("1\n\nhigh\n2\n", "s:3: .*not a number"),
         ("1\n2 3\n2\n", "s:2: Expected"),
         ("a 0 1\nb 0 1\nb 1 1\n", "s:2: .*another query"),
+        ("a Q0 x 1 oops t\na Q0 y 2 0 t\n", "s:1: .*not a number"),
         ("a Q0 x 1 1 t\na Q0 x 2 0 t\n", "s:2: .*already lists"),
     ],
 )
@@ -147,3 +148,16 @@ def test_it_loads_no_training_library(shop_csv, cli):
     assert "numpy" in imported(done)
     assert not imported(done) & {"lightgbm", "xgboost", "sklearn"}
     assert json.loads(done.stdout)["run"] is None
+
+
+def test_scores_for_all_rows_or_for_those_kept(shop):
+    kept = shop[shop.bargain_query == 1]
+    scores = {"all": shop.click_rate.to_numpy(), "kept": kept.click_rate.to_numpy()}
+    run = ltrbench.evaluate(shop, scores, where={"bargain_query": 1})
+    assert run.models[0].metrics == run.models[1].metrics
+    assert run.models[0].metrics == ltrbench.evaluate(kept, "click_rate").models[0].metrics
+
+
+def test_a_series_in_another_order_is_refused(shop):
+    with pytest.raises(InputError, match="index"):
+        ltrbench.evaluate(shop, shop.click_rate.sort_values())

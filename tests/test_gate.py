@@ -108,7 +108,15 @@ def test_an_absent_or_damaged_baseline_never_passes(accepted):
 def test_accept_is_small_repeatable_and_careful():
     run = ranked(1, queries=20_000)
     assert not ltrbench.gate(run, "a.json", accept=True).notes
-    ltrbench.gate(ranked(1, queries=20_000, edit=lambda rows: rows[::-1]), "b.json", accept=True)
+    ltrbench.gate(
+        ranked(
+            1,
+            queries=20_000,
+            edit=lambda rows: rows.sort_values("qid", ascending=False, kind="stable"),
+        ),
+        "b.json",
+        accept=True,
+    )
     assert Path("a.json").read_text() == Path("b.json").read_text()
     assert Path("a.json").stat().st_size < 1_000_000
     assert "too few" in ltrbench.gate(ranked(1, queries=20), "a.json", accept=True).notes[0]
@@ -119,7 +127,10 @@ def test_accept_is_small_repeatable_and_careful():
 
 def test_an_old_config_is_retrained_on_todays_split(shop_csv):
     old = write_config(
-        "old.yaml", data={"path": "gone.csv"}, split={"test": 0.5}, models={"m": LIGHTGBM}
+        "old.yaml",
+        data={"path": "gone.csv", "ignore": "gone"},
+        split={"test": 0.5},
+        models={"m": LIGHTGBM},
     )
     same = write_config("same.yaml", data={"path": "shop.csv"}, models={"m": LIGHTGBM})
     poor = write_config(
@@ -127,7 +138,8 @@ def test_an_old_config_is_retrained_on_todays_split(shop_csv):
         data={"path": "shop.csv", "ignore": ["title_bm25", "description_bm25", "click_rate"]},
         models={"m": LIGHTGBM},
     )
-    assert "no query" in ltrbench.gate(same, old).message
+    result = ltrbench.gate(same, old)
+    assert "no query" in result.message and "data.path" in result.notes[0]
     assert ltrbench.gate(poor, old).verdict == "regression"
 
 

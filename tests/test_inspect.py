@@ -129,3 +129,13 @@ def test_init_writes_a_config_that_runs(shop, cli):
     before = Path("exp/c.yaml").read_text()
     assert "exists" in cli("init", "--out", "exp/c.yaml", code=2).stderr
     assert Path("exp/c.yaml").read_text() == before
+
+
+def test_a_leak_is_found_when_most_rows_are_relevant(shop):
+    labels = (noise(shop) < 0.9) * (1 + shop.in_stock)
+    assert found(shop.assign(relevance=labels, seen=labels > 0))["label_leak", "seen"] == "stop"
+
+
+def test_a_metric_that_scores_no_query_stops_the_run(shop):
+    with pytest.raises(InputError, match="relevant_from"):
+        train(LIGHTGBM, shop, primary="map", relevant_from=9)

@@ -135,3 +135,12 @@ def test_cross_entropy_matches_lightgbms_on_average():
     np.testing.assert_allclose(
         -first / second, lgb.train(params, rows, 1).predict(features[:4]), atol=0.02
     )
+
+
+def test_the_unit_of_the_weights_does_not_matter():
+    first, second = (
+        Gradient(Loss("ranknet"), judged([1, 0], [2, 0], weights=np.array([1, 3]) * unit), Ruler())
+        for unit in (1, 1e-4)
+    )
+    np.testing.assert_allclose(first(np.zeros(4)), second(np.zeros(4)))
+    assert first(np.zeros(4))[0].tolist() == [-0.25, 0.25, -0.75, 0.75]

@@ -235,3 +235,23 @@ def test_the_command_says_which_model(shop_csv, cli):
     figure = json.loads(Path("run/run.json").read_text())["models"][0]["metrics"]["ndcg@10"]
     assert f"{figure:.4f}: that is the cross-validated figure, not a measurement" in told
     assert pd.read_csv("out.csv").id.tolist() == list(range(1, len(pd.read_csv(moved)) + 1))
+
+
+def test_new_rows_may_use_another_decimal_mark(shop):
+    rows = shop.assign(x=np.resize([85.799, -57.69, 164.734], len(shop)))
+    rows.to_csv("commas.csv", sep=";", decimal=",", index=False)
+    rows.to_csv("points.csv", index=False)
+    data, split = {"path": "commas.csv", "decimal": ","}, {"test": 0.3}
+    run = train({"backend": "formula", "weights": {"x": 1}}, out="run", data=data, split=split)
+    np.testing.assert_allclose(ltrbench.load_model(run).predict("points.csv"), rows.x, rtol=1e-6)
+
+
+def test_a_catboost_refit_keeps_its_learning_rate(shop):
+    model = {"backend": "catboost", "objective": "RMSE", "rounds": 200, "early_stopping": 3}
+    run = train(model, shop, "run")
+
+    def rate(**options):
+        text = ltrbench.load_model(run, data=shop, **options).ranker.members[0].model
+        return json.loads(text)["model_info"]["params"]["boosting_options"]["learning_rate"]
+
+    assert rate(refit=True) == pytest.approx(rate(), rel=0.2)

@@ -102,3 +102,13 @@ def test_ready_made_parts(shop):
 def test_too_few_queries():
     with pytest.raises(InputError, match="3 queries are too few"):
         folds_of(queries(3))
+
+
+def test_time_with_groups_neither_sees_the_future_nor_shares_a_group(shop):
+    shop["day"] = shop.query_id.astype(int)
+    shop["user"] = shop.day % 100
+    train, valid, test = ({*map(int, side)} for side in read(shop, time="day", group="user")[0])
+    assert max(train) < min(valid) and max(valid) < min(test)
+    assert not {day % 100 for day in train} & {day % 100 for day in valid | test}
+    with pytest.raises(InputError, match="kept apart in time"):
+        read(shop.assign(user=shop.day % 5), time="day", group="user")

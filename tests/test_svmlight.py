@@ -179,3 +179,12 @@ def test_a_matrix_that_cannot_fit_is_refused(monkeypatch):
     monkeypatch.setattr("ltrbench.readers.files.free_memory", lambda: 10)
     with pytest.raises(InputError, match="of memory"):
         load(CLEAN)
+
+
+def test_files_must_count_from_the_same_index():
+    Path("a").write_text("1 qid:c#1 1:1 2:2\n0 qid:c#2 1:1\n")
+    Path("b").write_text("1 qid:2 0:1 1:2\n")
+    assert ltrbench.load("a").query_ids.tolist() == ["c#1", "c#2"]
+    for train, test in ("ab", "ba"):
+        with pytest.raises(InputError, match="numbered from"):
+            ltrbench.load([], train=train, test=test)

@@ -116,6 +116,8 @@ def test_labels_from_sums_grades_and_filters():
         (CLEAN + ",1,1,b\n", "data:11: .*query id"),
         ("Title\n" + CLEAN + "7,1,cheap,b\n", "data:12: The column 'price' holds 'cheap'"),
         (CLEAN + "7,1,inf,b\n", "data:11: .*too large"),
+        ("1,0,oops,0.5\n1,1,2,0.25\n1,1,2,0.25\n", "None of 0, 1, 2, 3"),
+        ("qid;label;x;y\n1;1;0,5;2.587\n", r"data:2: .*data\.decimal"),
         (CLEAN + "Total,9,,\n", "data:11: .*sum up"),
         (CLEAN + CLEAN, "data:11: The header is repeated"),
         (CLEAN + '7,1,1,"b\n7,1,1,b\n', "data:11: A quoted value"),
@@ -129,7 +131,7 @@ def test_labels_from_sums_grades_and_filters():
         (b"PK\x03\x04...", "workbook"),
         (b"\x80\x04\x95\x00\x00", "data: "),
     ],
-    ids=range(19),
+    ids=range(21),
 )
 def test_bad_tables(content, message):
     with pytest.raises(InputError, match=message):
@@ -165,3 +167,43 @@ def test_letor_folders(shop):
         ("train", "valid", "test"),
     )
     assert whole.digest() == first.digest()
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("text", ["a|b|c", "red shoe; size 4; blue", "1 2 3 tv", "x, y, z, w"])
+def test_other_separators_inside_text(separator, text):
+    data = load(FRAME.assign(tags=text).to_csv(index=False, sep=separator))
+    assert data.categories["tags"] == [text]
+
+
+def test_a_tsv_that_never_quotes():
+    data = load('qid\tlabel\tx\n"best" tv\t1\t2\n"rocky\t0\t3\nrambo"\t0\t4\n')
+    assert data.query_ids.tolist() == ['"best" tv', '"rocky', 'rambo"']
+
+
+def test_huge_json_ids_stay_apart():
+    ids = [str(2**63 + n) for n in range(3)]
+    assert load("".join(f'{{"qid": {n}, "label": 1}}\n' for n in ids)).query_ids.tolist() == ids
+
+
+def test_names_alone_do_not_cost_a_feature(shop):
+    rows = shop.assign(
+        pos=shop.click_rate, rank=1, lifetime_views=7e8, band=pd.cut(shop.click_rate, 3)
+    )
+    assert ltrbench.load(rows).roles["position"] == "rank"
+    names = ltrbench.load(rows, position=False).feature_names
+    assert names[-4:] == ("pos", "rank", "lifetime_views", "band")
+
+
+def test_held_out_files_do_not_decide_the_features(shop):
+    shop.assign(tag=np.where(shop.in_stock, "a", "b")).to_csv("train.csv", index=False)
+    shop.assign(tag="t" + shop.index.astype(str), extra=1).to_csv("test.csv", index=False)
+    data = ltrbench.load([], train="train.csv", test="test.csv")
+    assert (data.feature_names[-1], list(data.left_out)) == ("tag", ["extra"])
+
+
+def test_a_dataset_is_not_read_again(shop):
+    data = ltrbench.load(shop)
+    assert "in_stock" not in ltrbench.load(data, ignore="in_stock", query="query_id").feature_names
+    with pytest.raises(InputError, match="read already"):
+        ltrbench.load(data, label="in_stock")

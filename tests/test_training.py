@@ -38,7 +38,7 @@ def plain(backend, params, rounds=15, labels=None, weights=None):
         ("lightgbm", "lambdarank", {"params": BAGGED}, BAGGED),
         ("lightgbm", "lambdarank", {"truncation": 3}, {"lambdarank_truncation_level": 3}),
         ("lightgbm", "lambdarank", {"truncation": "all"}, {"lambdarank_truncation_level": 999}),
-        ("lightgbm", "lambdarank", {"params": {"boosting": "dart"}}, {"boosting": "dart"}),
+        ("lightgbm", "lambdarank", {"params": {"boosting": "DART"}}, {"boosting": "dart"}),
         ("lightgbm", "rank_xendcg", {}, {}),
         ("lightgbm", "regression", {}, {}),
         ("lightgbm", "binary", {}, {}),
@@ -48,6 +48,12 @@ def plain(backend, params, rounds=15, labels=None, weights=None):
         ("xgboost", "rank:ndcg", {"params": {"tree_method": "exact"}}, {"tree_method": "exact"}),
         ("xgboost", "rank:map", {}, {}),
         ("xgboost", "reg:squarederror", {}, {}),
+        (
+            "xgboost",
+            "reg:quantileerror",
+            {"params": {"quantile_alpha": 0.5}},
+            {"quantile_alpha": 0.5},
+        ),
         ("xgboost", "binary:logistic", {}, {}),
     ],
 )

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -20,7 +21,7 @@ from ltrbench.dataset import Dataset
 from ltrbench.errors import InputError, counted, suggest
 from ltrbench.fingerprints import judgment_marks
 from ltrbench.machine import cpu_count
-from ltrbench.readers.rankings import Scored, is_qrels, read_qrels, read_scores
+from ltrbench.readers.rankings import Scored, is_qrels, places_in_file, read_qrels, read_scores
 from ltrbench.readers.reader import Reader
 from ltrbench.results import Finding, ModelResult, Rankings, Run
 from ltrbench.runs.folder import check_destination
@@ -52,6 +53,7 @@ def evaluate(
     config, sources = request.source.build(), _named(scores)
     if baseline and baseline not in sources:
         raise InputError(f"There is no ranking {baseline!r}. {suggest(baseline, sources)}")
+    _refuse_misaligned(sources, request.rows)
     if folder:
         check_destination(folder, overwrite)
     with request.source.blame():
@@ -92,14 +94,16 @@ def evaluate(
 
 def _judgments(request: Request, config: Config) -> tuple[Dataset, Reader | None]:
     if isinstance(request.rows, Dataset):
-        return request.rows, None
+        return request.read(config), None
     files = config.data.files
     if len(files) == 1 and files[0].is_file() and config.data.query is None and is_qrels(files[0]):
         return read_qrels(files[0]), None
     reader = Reader(config.data, request.rows)
-    # Features are not scored, but where rows have no ids they show which row has which label.
-    identity = dict.fromkeys(reader.first.names, False) if reader.sparse else {}
-    return reader.dataset(config.query_columns, identity), reader
+    if "doc_id" not in reader.roles:
+        # Features are not scored, but they show which row has which label.
+        with suppress(InputError):
+            return reader.dataset(config.query_columns), reader
+    return reader.dataset(config.query_columns, {}), reader
 
 
 def _named(scores: Sequence[Scores | Mapping[str, Scores]]) -> dict[str, Scores]:
@@ -129,14 +133,32 @@ def _named(scores: Sequence[Scores | Mapping[str, Scores]]) -> dict[str, Scores]
     return named
 
 
+def _refuse_misaligned(sources: Mapping[str, Any], frame: Any) -> None:
+    """A Series in another order than its DataFrame could mean either order."""
+    for name, source in sources.items():
+        if (
+            hasattr(source, "iloc")
+            and hasattr(frame, "iloc")
+            and not source.index.equals(frame.index)
+        ):
+            raise InputError(
+                f"The index of {name} is not the DataFrame's. Give .reindex(frame.index) to match "
+                "rows by index, or .to_numpy() to match them by position."
+            )
+
+
 def _scores(source: Scores, judged: Dataset, reader: Reader | None) -> Scored:
+    read = len(reader.files) if reader else judged.n_rows
     if not isinstance(source, str | os.PathLike):
-        values = np.asarray(source, np.float64)
-        if values.shape != (judged.n_rows,) or np.isnan(values).any():
-            raise InputError(f"Give {judged.n_rows:,} scores, one per row, none of them NaN.")
-        return Scored(judged, values if judged.source_rows is None else values[judged.source_rows])
+        try:
+            values = np.asarray(source, np.float64)
+        except (TypeError, ValueError):
+            values = np.array([np.nan])
+        if values.ndim != 1 or np.isnan(values).any():
+            raise InputError("Give one number per row as its score, none of them NaN.")
+        return Scored(judged, values[places_in_file("The array", len(values), judged, read)])
     if Path(source).is_file():
-        return read_scores(Path(source), judged)
+        return read_scores(Path(source), judged, read)
     if reader is None or re.search(r"[/\\]", str(source)):
         raise InputError(f"{source}: There is no such file. Check the path.")
     try:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ltrbench.api.gate_sides import on_split_of, open_baseline, open_candidate
+from ltrbench.api.gate_sides import on_split_of, open_baseline, open_candidate, unchecked_changes
 from ltrbench.api.load import ConfigLike, Location, Overrides
 from ltrbench.api.run import run_request
 from ltrbench.api.session import Resources
@@ -98,6 +98,7 @@ def run_gate(
     side = open_candidate(candidate, resources, overrides, out, rules.by)
     run = side.run
     rules = replace(rules, models=[side.chosen] if side.chosen else rules.models)
+    notes = unchecked_changes(run, reference) if isinstance(reference, ConfigSource) else ()
     if isinstance(reference, ConfigSource) and not run.failures:
         reference = run_request(on_split_of(run, reference), resources, save=False)
         # It trains by its own rules, and is then measured by the candidate's.
@@ -108,6 +109,7 @@ def run_gate(
         verdict="",
         message="",
         allow_inconclusive=rules.allow_inconclusive,
+        notes=notes,
     )
     failures = run.failures | (reference.failures if isinstance(reference, Run) else {})
     if failures:
@@ -216,7 +218,7 @@ def _check(
         floors=floors,
         changes=tuple(changes(baseline.description, run, matches)),
         movers=tuple(m for p in pairs if p.candidate.name in failing for m in p.movers(metrics[0])),
-        notes=(*caveats(pairs), *bias, *verdicts.unsettled(sliced)),
+        notes=(*result.notes, *caveats(pairs), *bias, *verdicts.unsettled(sliced)),
     )
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from ltrbench.api.load import ConfigLike, Location, Overrides, Request
 from ltrbench.api.run import run_request
@@ -11,13 +10,13 @@ from ltrbench.api.session import Resources
 from ltrbench.api.sides import Side, split_choice
 from ltrbench.config import ConfigSource, is_config_file
 from ltrbench.config.data import FILE_KEYS
-from ltrbench.errors import InputError
+from ltrbench.errors import InputError, listing
 from ltrbench.results import Run
 from ltrbench.runs.baseline import Baseline, read_baseline
 from ltrbench.runs.folder import RECORD
 from ltrbench.stats import slices
 
-_OWN_DATA_KEYS = ("ignore", "categorical")
+_OWN_DATA_KEYS = ("ignore", "categorical", "trust", "position")
 """A baseline config's choice of features, which it keeps when it is retrained."""
 
 
@@ -67,9 +66,27 @@ def on_split_of(run: Run, old: ConfigSource) -> Request:
             "The candidate was not trained from files, so a config cannot be retrained on its "
             "split."
         )
-    own: dict[str, Any] = {
-        k: v for k, v in (old.values.get("data") or {}).items() if k in _OWN_DATA_KEYS
-    }
+    own = old.build().data.model_dump(include=set(_OWN_DATA_KEYS), exclude_defaults=True)
+    columns = [*run.data["features"], *run.data["left_out"], *run.data["roles"].values()]
+    present = {str(name).casefold() for name in (*columns, *data.get("ignore", []))}
+    # The data may have lost a column since, or gained one that only the candidate vouches for.
+    own["trust"] = [*own.get("trust", []), *data.get("trust", [])]
+    for key in {"ignore", "categorical", "trust"} & own.keys():
+        own[key] = [c for c in own[key] if isinstance(c, int) or c.casefold() in present]
+    own["trust"] = [name for name in own["trust"] if name not in own.get("ignore", [])]
     shared = {key: value for key, value in data.items() if key not in _OWN_DATA_KEYS}
     values = old.values | {"data": shared | own, "split": run.config["split"], "slices": None}
     return Request(replace(old, values=values))
+
+
+def unchecked_changes(run: Run, old: ConfigSource) -> tuple[str, ...]:
+    """What a retrained baseline takes from the candidate, and so cannot judge."""
+    before = old.build().data.relative_to(Path.cwd()).model_dump(mode="json", exclude_defaults=True)
+    after = run.config.get("data", {})
+    keys = [k for k in before | after if k not in _OWN_DATA_KEYS and before.get(k) != after.get(k)]
+    note = (
+        "The baseline was retrained with the candidate's "
+        f"{listing(f'data.{key}' for key in keys)}, "
+        "so a change in the data itself is not checked. A frozen test file would check it."
+    )
+    return (note,) if keys else ()

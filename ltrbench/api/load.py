@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from ltrbench.config import Config, ConfigSource, is_config_file
+from ltrbench.config import Config, ConfigSource, DataConfig, is_config_file
+from ltrbench.config.data import FILE_KEYS
 from ltrbench.dataset import Dataset
 from ltrbench.errors import InputError, under
 from ltrbench.machine import release_memory
@@ -21,6 +22,7 @@ Location: TypeAlias = str | os.PathLike[str]
 DataLike: TypeAlias = "Location | Sequence[Location] | pd.DataFrame | Dataset"
 ConfigLike: TypeAlias = "DataLike | Mapping[str, Any] | Config"
 Overrides: TypeAlias = Mapping[str, Any] | Sequence[str]
+_NOT_FOR_READING = {*FILE_KEYS, "ignore", "trust", "copied_queries"}
 LARGE_FILES = 4_000_000
 
 
@@ -63,7 +65,7 @@ class Request:
             source.values = source.values | {"data": _with_files(source, files)}
             data = None
         for key, value in (columns or {}).items():
-            if value not in (None, [], ()):
+            if value is not None and value not in ([], ()):
                 source.set(f"data.{key}", value)
         for key in overrides:
             if isinstance(overrides, Mapping):
@@ -80,7 +82,8 @@ class Request:
     ) -> Dataset:
         """`meanwhile` is called if large files have to be parsed, to start other work."""
         if isinstance(self.rows, Dataset):
-            return self.rows
+            with under("data"):
+                return _with_options(self.rows, config.data)
 
         def parse() -> Dataset:
             from ltrbench.readers.reader import Reader  # slow to import, and a cache hit needs none
@@ -110,10 +113,20 @@ class Request:
         return data
 
 
+def _with_options(data: Dataset, options: DataConfig) -> Dataset:
+    """A dataset has been read already: features can be dropped, but nothing read differently."""
+    for key, value in options.model_dump(exclude_defaults=True, exclude=_NOT_FOR_READING).items():
+        if str(value).casefold() != data.roles.get(key, "").casefold():
+            raise InputError("The Dataset is read already. Give this to ltrbench.load.", (key,))
+    ignored = {str(name).casefold() for name in options.ignore}
+    kept = [name for name in data.feature_names if name.casefold() not in ignored]
+    return data if len(kept) == len(data.feature_names) else data.with_only(kept)
+
+
 def _with_files(source: ConfigSource, files: Sequence[Location]) -> dict[str, Any]:
     paths = [Path(file).absolute() if source.path else Path(file) for file in files]
     section = source.values.get("data") or {}
-    kept = {k: v for k, v in section.items() if k not in ("train", "valid", "test", "parts")}
+    kept = {k: v for k, v in section.items() if k not in FILE_KEYS}
     return kept | {"path": paths}
 
 

@@ -1,5 +1,7 @@
 """A run's model, ready to score new rows."""
 
+import warnings
+from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +10,7 @@ import numpy as np
 from ltrbench.api.choice import Choice
 from ltrbench.api.load import DataLike, Location
 from ltrbench.backends import Scorer
-from ltrbench.dataset import Dataset, Floats
+from ltrbench.dataset import Dataset, Floats, category_key, find_name
 from ltrbench.errors import InputError, listing
 from ltrbench.experiment.scheduler import Progress
 from ltrbench.machine import cpu_count
@@ -53,11 +55,22 @@ class Model:
         if isinstance(data, np.ndarray):
             data = self._from_array(data)
         rows = self.read(data, by_query=False, **columns)
+        for warning in self.unseen_categories(rows):
+            warnings.warn(warning, stacklevel=2)
         scores = self.score(rows)
         return scores if rows is data else scores[input_order(rows)]
 
     def read(self, data: DataLike, by_query: bool, **columns: Any) -> Dataset:
         return self._training.read_like(data, self.ranker.transform, by_query, **columns)
+
+    def unseen_categories(self, rows: Dataset) -> Iterator[str]:
+        for name, trained in self.ranker.transform.categories.items():
+            known = set(map(category_key, trained))
+            values = rows.categories[find_name(name, list(rows.categories), "category")]
+            if new := [value for value in values if category_key(value) not in known]:
+                yield (
+                    f"training never saw {listing(map(repr, new))} in {name!r}: scored as missing."
+                )
 
     @cached_property
     def score(self) -> Scorer:

@@ -1,6 +1,6 @@
 """Score and rank new rows, into a file."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,8 @@ from ltrbench.api.choice import Choice
 from ltrbench.api.model import Model, input_order
 from ltrbench.api.outputs import check_output
 from ltrbench.config import DataConfig
-from ltrbench.dataset import Dataset, Floats, category_key
-from ltrbench.errors import InputError, counted, listing
+from ltrbench.dataset import Dataset, Floats
+from ltrbench.errors import InputError, counted
 from ltrbench.experiment.scheduler import Progress
 from ltrbench.readers.layout import expand_folder
 from ltrbench.report import predictions, shipping
@@ -39,7 +39,7 @@ def predict(
         progress.note(describe_columns(rows)[0])
     if form == "trec" and rows.doc_ids is None:
         raise InputError(f"{data}: A TREC run needs document ids. Name their column with --doc-id.")
-    for warning in _unseen_categories(model, rows):
+    for warning in model.unseen_categories(rows):
         progress.note(f"Warning: {warning}")
     table = _ranked(rows, model.score(rows))
     with replacing(out) as file:
@@ -65,10 +65,3 @@ def _ranked(rows: Dataset, scores: Floats) -> pa.Table:
             "rank": ranks[order],
         }
     )
-
-
-def _unseen_categories(model: Model, rows: Dataset) -> Iterator[str]:
-    for name, trained in model.ranker.transform.categories.items():
-        known = set(map(category_key, trained))
-        if new := [value for value in rows.categories[name] if category_key(value) not in known]:
-            yield f"training never saw {listing(map(repr, new))} in {name!r}: scored as missing."

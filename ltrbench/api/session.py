@@ -91,7 +91,11 @@ def _checked_folds(config: Config, data: Dataset, cache: Cache) -> tuple[list[Fo
             )  # refuses labels that it cannot take
         return {"findings": list(map(asdict, findings)), "originals": originals}
 
-    settings = config.model_dump(include={"data", "split"}), config.ruler, config.reported_metrics
+    settings = (
+        config.model_dump(include={"data", "split", "primary"}),
+        config.ruler,
+        config.reported_metrics,
+    )
     content = data.digest(), data.query_ids.tolist(), data.ids_shared, dict(data.roles)
     sides = [[side.tolist() for side in (f.train, f.valid, f.test)] for f in folds]
     record = cache.remember(key_of("survey", settings, content, sides, sorted(used)), check)

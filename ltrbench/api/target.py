@@ -1,6 +1,7 @@
 """What the engine named under `target` could not serve."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -22,7 +23,11 @@ def target_findings(config: Config, data: Dataset) -> list[Finding]:
     findings = [
         Finding("target_model", f"{target} could not serve {name!r}: {reason}.")
         for name, model in config.models.items()
-        if (reason := _why_not(model, target))
+        if (
+            reason := next(
+                filter(None, (_why_not(point, target) for point in _points(model))), None
+            )
+        )
     ]
     return [*_about_features(config, data, target), *findings] if data.feature_names else findings
 
@@ -66,6 +71,12 @@ def _about_features(config: Config, data: Dataset, target: Target) -> Iterator[F
         yield from finding("target_names", odd, problem, "Rename them")
 
 
+def _points(model: ModelConfig) -> Iterator[ModelConfig]:
+    for point in model.points():
+        with suppress(ValueError):  # the checks before training report a bad point
+            yield model.at(point)
+
+
 def _why_not(model: ModelConfig, target: Target) -> str | None:
     """As far as the config tells; `export` has the last word."""
     params, engine = model.params, target.engine
@@ -77,6 +88,8 @@ def _why_not(model: ModelConfig, target: Target) -> str | None:
         return None
     if model.backend not in READERS:
         return f"a {model.backend} model is exported only in its native format"
+    if "binary:hinge" in (model.objective, params.get("objective")):
+        return "binary:hinge scores every row 0 or 1, which its trees alone do not"
     for key in ("linear_tree", "linear_trees", "zero_as_missing"):
         if is_on(params.get(key)):
             return f"only LightGBM can score a model with {key}"

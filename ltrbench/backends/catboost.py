@@ -1,6 +1,7 @@
 """Training and scoring with CatBoost."""
 
 import inspect
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, ClassVar
@@ -60,8 +61,6 @@ class CatBoost(Backend):
         model = settings.lift(model, params, LIFTED)
         params = {name: v for name, v in params.items() if name not in NO_EFFECT_ON_RESULTS}
         params["loss_function"] = loss = model.objective or "YetiRank"
-        if loss.startswith("Multi"):
-            raise InputError(f"{settings.ONE_SCORE.capitalize()}.", ("objective",))
         if model.device and model.device != "cpu":
             params |= {"task_type": "GPU", "devices": model.device.partition(":")[2] or "0"}
         coding = labels.AS_GIVEN
@@ -78,9 +77,16 @@ class CatBoost(Backend):
             seed_name="random_seed",
         )
 
+    def space_for(self, model: ModelConfig) -> dict[str, Any]:
+        params = settings.canonical_params(model, NAMES, "CatBoost")
+        return super().space_for(model.model_copy(update={"params": params}))
+
     def check(self, job: Job) -> None:
         with settings.library_complaints("CatBoost", catboost.CatBoostError, TypeError):
-            self.fit(job)
+            brief = replace(job.setting, params=job.setting.params | {"iterations": 1})
+            scores = self.load(self.fit(replace(job, setting=brief))(1), 1)(job.train())
+        if scores.ndim > 1:
+            raise InputError(f"{settings.ONE_SCORE.capitalize()}.", ("objective",))
 
     def fit(self, job: Job) -> Snapshot:
         rows, valid = job.train(), job.valid()
@@ -90,8 +96,8 @@ class CatBoost(Backend):
             group_id=rows.row_queries,
             group_weight=None if rows.weights is None else np.repeat(rows.weights, rows.sizes),
         )
-        own = {"iterations": job.setting.rounds, "thread_count": job.threads}
-        model = catboost.CatBoost(job.params | own).fit(pool)
+        # All the configured iterations, even in a refit: its learning rate follows from them.
+        model = catboost.CatBoost(job.params | {"thread_count": job.threads}).fit(pool)
         # CatBoost cannot be measured between rounds, so the rounds are replayed to find the best.
         stages = iter(
             model.staged_predict(one_hot(valid), thread_count=job.threads) if valid else ()

@@ -35,6 +35,8 @@ class Formula(Backend):
         if weights:
             with under("weights"):
                 names = [find_name(name, numeric, "numeric feature") for name in weights]
+            if len(set(names)) < len(names):
+                raise InputError("One feature is given two weights. Keep one.", ("weights",))
             params["weights"] = {
                 name: settings.number(weights, key, 0)
                 for name, key in zip(names, weights, strict=True)

@@ -144,6 +144,9 @@ def read(model: ModelConfig) -> tuple[Params, ModelConfig]:
         raise InputError("ltrbench always trains. Remove it.", ("params", "task"))
     for name in NO_EFFECT_ON_RESULTS:
         params.pop(name, None)
+    # LightGBM reads these in any letter case.
+    for name in {"boosting", "data_sample_strategy", "objective", "device_type"} & params.keys():
+        params[name] = str(params[name]).lower()
     model = settings.lift(model, params, LIFTED)
     objective = model.objective or "lambdarank"
     if objective not in OBJECTIVES:

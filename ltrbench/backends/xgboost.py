@@ -43,6 +43,8 @@ class XGBoost(Backend):
             or params.keys() & xgboost_params.PAIRING
         ):
             space.pop("truncation", None)
+        if xgboost_params.is_linear(params):
+            return {name: space[name] for name in ("eta", "lambda", "truncation") if name in space}
         return space
 
     def check(self, job: Job) -> None:
@@ -148,7 +150,7 @@ def _bin(
     if (valid := job.valid()) is None:
         return train, None
     # Unbinned, because scoring binned rows after every round takes four times as long.
-    return train, xgb.DMatrix(valid.features, **options)
+    return train, xgb.DMatrix(valid.features, valid.labels, **options)
 
 
 def _refuse_fallback(booster: xgb.Booster, params: dict[str, Any]) -> None:

@@ -98,6 +98,10 @@ def resolve(model: ModelConfig, facts: Facts) -> Setting:
     settings.refuse_ignored(params, NEEDS, "XGBoost")
     if "lambdarank_bias_norm" in params and not model.debias:
         raise InputError("XGBoost ignores lambdarank_bias_norm without debias: true.", ("params",))
+    if is_linear(params) and facts.train.weights is not None and objective.startswith("rank:"):
+        raise InputError(
+            "gblinear gives NaN for weighted queries. Use trees.", ("params", "booster")
+        )
     if isinstance(params.get("monotone_constraints"), list):
         params["monotone_constraints"] = f"({','.join(map(str, params['monotone_constraints']))})"
     if "interaction_constraints" in params:

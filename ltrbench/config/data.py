@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, StrictInt, model_validator
 
 from ltrbench.config.section import Conditions, Names, Section, listed
 from ltrbench.errors import InputError
 
-Column = int | str
+Column = StrictInt | str
 Files = Annotated[list[Path], listed(str)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 FILE_KEYS = ("path", "train", "valid", "test", "parts")
@@ -29,10 +29,10 @@ class DataConfig(Section):
     """The query id's column: a name, or a position from 0."""
     label: Column | dict[str, float] | None = None
     """The label's column, or weights for a sum of columns."""
-    doc_id: Column | None = None
-    """The document id's column."""
-    position: Column | None = None
-    """The column with the position at which each row was shown."""
+    doc_id: Column | Literal[False] | None = None
+    """The document id's column, or false for none."""
+    position: Column | Literal[False] | None = None
+    """The column with the position at which each row was shown, or false for none."""
     weight: Column | None = None
     """The column with each query's weight."""
     ignore: Annotated[list[Column], listed(Column)] = []

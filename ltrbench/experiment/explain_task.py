@@ -48,8 +48,8 @@ class Explain(Task):
         versions = [backend_version(member.backend) for member in self.ranker.members]
         queries = data.digest(self.sample), data.digest(self.shown)
         measure: list[object] = [self.ruler, self.metric]
-        if self.ruler.rules.ties == "document id" and data.doc_ids is not None:
-            measure.append(data.doc_ids.take(data.rows_of(self.sample)).to_pylist())
+        if self.ruler.rules.ties == "document id":
+            measure.append(data.ids_digest(self.sample))
         return key_of("explain", self.ranker.digest, versions, queries, measure, self.budget)
 
     def run(self, data: Dataset, threads: int) -> Record:

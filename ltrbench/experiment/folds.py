@@ -7,7 +7,7 @@ import numpy as np
 from ltrbench.config import SplitConfig
 from ltrbench.dataset import Dataset, matches
 from ltrbench.errors import InputError, under
-from ltrbench.splits import Fold, Lineup, holdout, rotate, too_few
+from ltrbench.splits import Fold, Lineup, holdout, rotate, too_few, without_later_groups
 
 MOST_QUERIES_FOR_FOLDS = 5_000
 USUAL_FOLDS, USUAL_SHARE = 5, 0.15
@@ -72,6 +72,8 @@ def make_folds(split: SplitConfig, data: Dataset) -> list[Fold]:
             )
         ]
 
+    if split.time and split.group and all(len(fold.train) for fold in folds):
+        folds = [without_later_groups(f, data.column(split.group).astype(str)) for f in folds]
     for name, wanted in split.test_where.items():
         with under("split", "test_where", name):
             chosen = matches(data.column(name), wanted)

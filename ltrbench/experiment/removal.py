@@ -44,6 +44,9 @@ def without(model: ModelConfig, dropped: Collection[str], used: Sequence[str]) -
         changes["params"] = {key: kept_param(key, value) for key, value in model.params.items()}
     if model.weights:
         changes["weights"] = kept_weights(model.weights)
+    if model.backend == "formula" and "weights" in model.sweep:
+        distinct = {repr(kept): kept for kept in map(kept_weights, model.sweep["weights"])}
+        changes["sweep"] = model.sweep | {"weights": list(distinct.values())}
     return model.model_copy(update=changes)
 
 

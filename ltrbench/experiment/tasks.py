@@ -58,13 +58,11 @@ class Lesson:
     metric: str
 
     def identity(self, data: Dataset) -> list[object]:
-        return [
-            data.digest(self.train),
-            data.digest(self.valid),
-            self.features,
-            self.ruler,
-            self.metric,
-        ]
+        sides = self.train, self.valid
+        # Only ERR reads max_grade, and only under one convention do ids order a model's ties.
+        ruler = self.ruler if self.metric.startswith("err") else replace(self.ruler, max_grade=0)
+        ids = ruler.rules.ties == "document id" and [data.ids_digest(side) for side in sides]
+        return [*map(data.digest, sides), ids, self.features, ruler, self.metric]
 
     def job(self, data: Dataset, setting: Setting, seed: int, threads: int) -> Job:
         transform = FeatureTransform.fit(data, self.features, self.train)

@@ -16,12 +16,12 @@ STOP_SHARE, WARN_SHARE = 0.55, 0.3
 QUERIES_TO_STOP = 50
 SAMPLE_ROWS = 20_000
 FEWEST_ROWS = 20
+MOST_GRADES = 20
 
 
 def find_leaks(data: Dataset, suspects: Collection[str]) -> Iterator[Finding]:
     worst: dict[str, Finding] = {}
-    for level, cut in enumerate(_cuts(data.labels)):
-        relevant = data.labels >= cut
+    for level, (relevant, which) in enumerate(_classes(data.labels)):
         sides = [np.flatnonzero(relevant), np.flatnonzero(~relevant)]
         samples = [side[:: len(side) // SAMPLE_ROWS + 1] for side in sides]
         # Each sampled irrelevant row stands for this many, relative to a relevant one.
@@ -36,16 +36,26 @@ def find_leaks(data: Dataset, suspects: Collection[str]) -> Iterator[Finding]:
                     certain = (
                         not level and share >= STOP_SHARE and data.n_queries >= QUERIES_TO_STOP
                     )
-                    worst[name] = _finding(name, how, share, cut, certain)
+                    worst[name] = _finding(name, how, share, which, certain)
     yield from worst.values()
 
 
-def _cuts(labels: np.ndarray) -> list[float]:
-    """The lowest label that sets rows apart from most others, and the top label."""
+def _classes(labels: np.ndarray) -> list[tuple[Bools, str]]:
+    """The relevant rows, and those of the top grade.
+
+    Where nearly all rows are relevant, 99% precision is no feat, so the others are taken instead.
+    """
     grades, counts = np.unique(labels, return_counts=True)
     at_least = np.cumsum(counts[::-1])[::-1]
-    usable = grades[(at_least <= 0.8 * len(labels)) & (at_least >= FEWEST_ROWS)]
-    return list(dict.fromkeys([*usable[:1], *usable[-1:]]))
+    usable = grades[np.minimum(at_least, len(labels) - at_least) >= FEWEST_ROWS]
+    if len(grades) > MOST_GRADES and counts[0] < FEWEST_ROWS:  # amounts, with no level of "none"
+        usable = np.quantile(labels, [0.5], method="higher")
+    return [
+        (labels >= cut, f"{cut:g} or more")
+        if (labels >= cut).mean() <= 0.8
+        else (labels < cut, f"below {cut:g}")
+        for cut in dict.fromkeys([*usable[:1], *usable[-1:]])
+    ]
 
 
 def _isolated(
@@ -74,11 +84,11 @@ def _isolated(
     return (by_gaps, "Where it is missing") if by_gaps >= by_value else (by_value, "Its value")
 
 
-def _finding(name: str, how: str, share: float, cut: float, certain: bool) -> Finding:
+def _finding(name: str, how: str, share: float, which: str, certain: bool) -> Finding:
     return Finding(
         "label_leak",
         f"{name!r} {'all but gives' if certain else 'may give'} the label away. {how} alone "
-        f"picks out {share:.0%} of the rows labelled {cut:g} or more, at 99% precision. If it is "
+        f"picks out {share:.0%} of the rows labelled {which}, at 99% precision. If it is "
         f"not known at ranking time, add it to data.ignore (--ignore); if it is, to data.trust.",
         "stop" if certain else "warning",
         name,

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ltrbench.config import Config
 from ltrbench.dataset import Dataset, hash_spans
 from ltrbench.errors import counted, listing
-from ltrbench.metrics import Ruler
+from ltrbench.metrics import Metric, Ruler
 from ltrbench.metrics.definitions import TYPICAL_SPREAD
 from ltrbench.results import Finding
 from ltrbench.splits import Fold
@@ -25,6 +26,12 @@ def label_findings(data: Dataset, ruler: Ruler) -> Iterator[Finding]:
             "stop" if top > 100 or grades > 64 else "warning",
             data.roles.get("label"),
         )
+    for query in np.flatnonzero(data.sizes > 3 * np.median(data.sizes)):
+        if (name := data.query_ids[query]).lower() in ("null", "\\n", "nan", "na", "n/a", "none"):
+            message = (
+                f"{data.sizes[query]:,} rows have the query id {name!r}, and count as one query."
+            )
+            yield Finding("missing_ids", message, column=data.roles.get("query"))
     starts = data.offsets[:-1]
     high, low = (f.reduceat(data.labels, starts) for f in (np.maximum, np.minimum))
     if not (mixed := high > low).any():
@@ -58,11 +65,12 @@ def label_findings(data: Dataset, ruler: Ruler) -> Iterator[Finding]:
             )
 
 
-def split_findings(data: Dataset, folds: Sequence[Fold], randomised: bool) -> Iterator[Finding]:
-    useful = np.maximum.reduceat(data.labels, data.offsets[:-1]) > 0
+def split_findings(data: Dataset, folds: Sequence[Fold], config: Config) -> Iterator[Finding]:
+    best, ruler = np.maximum.reduceat(data.labels, data.offsets[:-1]), config.ruler
+    useful = ruler.relevant(best) if Metric.parse(config.primary).binary else best > 0
     tested = sum(int(useful[fold.test].sum()) for fold in folds)
     if not tested:
-        message = "No test query has a relevant row. Add queries, or change the split."
+        message = "No test query has a relevant row. Check the labels, relevant_from and the split."
         yield Finding("few_queries", message, "stop")
     elif tested < ENOUGH_QUERIES:
         yield Finding(
@@ -76,7 +84,7 @@ def split_findings(data: Dataset, folds: Sequence[Fold], randomised: bool) -> It
             f"No validation query of fold {listing(blind)} has a relevant row, so nothing stops "
             "early there and a sweep takes its first point.",
         )
-    if data.positions is not None and not randomised:
+    if data.positions is not None and not (config.split.test_where or config.data.where):
         yield Finding(
             "position_bias",
             "If the labels are clicks, they flatter the order that was shown, and models that "

@@ -23,9 +23,7 @@ def survey(
     """The findings, worst first; and per query, a number that it shares with its copies."""
     findings, originals = list(label_findings(data, config.ruler)), np.arange(data.n_queries)
     if folds:
-        findings += split_findings(
-            data, folds, randomised=bool(config.split.test_where or config.data.where)
-        )
+        findings += split_findings(data, folds, config)
     if data.feature_names:
         with under("data", "trust"):
             trusted = {find_name(name, data.feature_names, "feature") for name in config.data.trust}

@@ -45,6 +45,7 @@ class Gradient:
         self.rng = np.random.default_rng(seed)
         self.threads = max(1, min(threads, data.n_rows // ROWS_PER_THREAD))
         self.weights = np.ones(data.n_queries) if data.weights is None else data.weights
+        self.weights = self.weights / self.weights.mean()  # so that their unit does not matter
         self.order = np.arange(data.n_rows)
 
         longest = int(data.sizes.max(initial=1))

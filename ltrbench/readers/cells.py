@@ -106,13 +106,21 @@ def parse_numbers(cells: Cells, usual_mark: str | None, forced: bool = False) ->
     if (is_truth | missing | matching(spellings, "^[01]$")).all():
         values[is_truth] = np.array(list(BOOLEANS.values()))[truths[is_truth].astype(int)]
 
-    mark = usual_mark if forced else decimal_mark(spellings) or usual_mark
-    doubtful = matching(spellings, r"^[-+]?\d{1,3},\d{3}$")[rows]
-    if mark is None and doubtful.any():
-        row = int(doubtful.argmax())
+    own_mark = decimal_mark(spellings)
+    if forced and own_mark not in (None, usual_mark):
+        row = int(matching(spellings, f"[{own_mark}]")[rows].argmax())
+        raise CellError(row, f"marks decimals with {own_mark!r}, unlike data.decimal. Correct one")
+    own_mark = usual_mark if forced else own_mark
+    mark, sign = own_mark or usual_mark, "." if usual_mark == "," else ","
+    doubtful = matching(spellings, rf"^[-+]?\d{{1,3}}[{sign}]\d{{3}}$")
+    # Among decimal commas, a column of nothing but 2.587 and the like may have decimal points.
+    if doubtful.any() and (
+        mark is None or (sign == "." and not own_mark and (doubtful | missing).all())
+    ):
+        row = int(doubtful[rows].argmax())
         raise CellError(
             row,
-            f"holds {cells[row].as_py()!r}, where the comma could mark decimals or thousands. "
+            f"holds {cells[row].as_py()!r}, where the {sign!r} could mark decimals or thousands. "
             'Set data.decimal to "," or "."',
         )
     plain = _plainly_spelt(spellings, mark or ".")

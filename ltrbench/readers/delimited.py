@@ -2,10 +2,11 @@
 
 import csv
 import io
+import mmap
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -25,6 +26,8 @@ from ltrbench.readers.table import Table, named_columns
 SEPARATORS = "\t;|, "
 SAMPLE_ROWS = 200
 _NUMBER = re.compile(r"[-+−$€£(]*[.,]?\d[\d.,]*(e[-+]?\d+)?[%€)]?|true|false", re.IGNORECASE)
+_TAB_QUOTES = re.compile(rb'(?<![^\t\r\n])(?:"(?:[^"]|"")*+"(?![^\t\r\n])|("))')
+"""A properly quoted value, or else (in the group) a quote that opens none."""
 
 
 @dataclass(frozen=True)
@@ -34,13 +37,18 @@ class Layout:
     header: list[str] | None
     skipped_lines: int
     """Titles and the header."""
+    quoting: bool = True
 
 
 def read_delimited(path: Path, head: str, options: DataConfig) -> Table:
     layout = _find_layout(path, head)
     if len(head) > MAX_LINE:
         check_size(str(path), path.stat().st_size / HEAD * head.count("\n"), layout.width)
-    columns = _parse(path, layout)
+    content = map_utf8(path)
+    if layout.separator == "\t" and content.find(b'"') >= 0:
+        # Many programs write tabs and never quote, so a value may itself start with a quote.
+        layout = replace(layout, quoting=not any(m[1] for m in _TAB_QUOTES.finditer(content)))
+    columns = _parse(path, content, layout)
 
     filled = np.zeros(len(columns[0]), bool)
     for column in columns:
@@ -58,13 +66,18 @@ def read_delimited(path: Path, head: str, options: DataConfig) -> Table:
     return table
 
 
-def _records(text: str, separator: str, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
+def _records(
+    text: str, separator: str, strict: bool = False, quoting: bool = True
+) -> Iterator[tuple[int, list[str]]]:
     """The rows that hold something, each with the line on which it ends."""
     csv.field_size_limit(max(csv.field_size_limit(), HEAD))
     lines: Iterator[str] = io.StringIO(text, newline="")
     if separator == " ":
         lines = (line.strip() for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    quote = '"' if quoting else None
+    reader = csv.reader(
+        lines, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=strict
+    )
     line = 0
     try:
         for row in reader:
@@ -83,13 +96,13 @@ def _find_layout(path: Path, head: str) -> Layout:
         widths = Counter(len(row) for _, row in samples[separator] if len(row) > 1)
         return max(((count, width) for width, count in widths.items()), default=(0, 1))
 
-    def fit(separator: str) -> float:
+    def fit(separator: str) -> tuple[int, int]:
+        """Only the real separator sets numbers apart from the text around them."""
         count, width = usual_width(separator)
-        # A stray row must not hand the choice to a separator that only splits free text.
-        return count * (0.5 if separator == " " else 1) * (0.9 if width == 2 else 1)
+        values = (cell for _, row in samples[separator] if len(row) == width for cell in row[:50])
+        return (sum(map(bool, map(_NUMBER.fullmatch, values))), count) if width > 1 else (0, 0)
 
-    best = max(map(fit, SEPARATORS))
-    separator = next(mark for mark in SEPARATORS if fit(mark) >= 0.95 * best)
+    separator = max(SEPARATORS, key=fit)
     width, sample = usual_width(separator)[1], samples[separator]
     if width == 1:
         raise InputError(
@@ -124,6 +137,8 @@ def _holds_numbers(row: list[str], width: int) -> bool:
 
 def _is_header(row: list[str], below: list[tuple[int, list[str]]], share: float) -> bool:
     """Whether words stand above more than `share` of the columns of numbers."""
+    if any(re.fullmatch(r"[-+]?\d*[.,]\d+", cell) for cell in row):
+        return False  # no name is a fraction: this is data with a stray word in it
     words = []
     for position, cell in enumerate(row):
         column = [r[position] for _, r in below[:20] if position < len(r) and r[position]]
@@ -132,12 +147,11 @@ def _is_header(row: list[str], below: list[tuple[int, list[str]]], share: float)
     return sum(words) > share * len(words) if words else not share
 
 
-def _parse(path: Path, layout: Layout) -> list[pa.ChunkedArray]:
+def _parse(path: Path, content: bytes | mmap.mmap, layout: Layout) -> list[pa.ChunkedArray]:
     """Every cell as text, so that `007` stays `007` and a stray word can be traced."""
-    content = map_utf8(path)
     skipped = re.match(rb"(?:[^\r\n]*(?:\r\n?|\n|$)){%d}" % layout.skipped_lines, content)
     start = skipped.end() if skipped else 0
-    quoted = content.find(b'"') >= 0
+    quoted = layout.quoting and content.find(b'"') >= 0
     if layout.separator == " ":
         content, start = re.sub(rb'(?m)("[^"]*")|^ +| +(?= |\r?$)', rb"\1", content[start:]), 0
     elif quoted and (layout.separator + ' "').encode() in content[:HEAD]:
@@ -150,6 +164,7 @@ def _parse(path: Path, layout: Layout) -> list[pa.ChunkedArray]:
             pyarrow.csv.ReadOptions(column_names=names, block_size=8 * MAX_LINE),
             pyarrow.csv.ParseOptions(
                 delimiter=layout.separator,
+                quote_char='"' if quoted else False,
                 newlines_in_values=quoted,
                 invalid_row_handler=lambda row: "error" if row.text.strip(SEPARATORS) else "skip",
             ),
@@ -170,7 +185,7 @@ def _parse(path: Path, layout: Layout) -> list[pa.ChunkedArray]:
 def _body(path: Path, layout: Layout, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
     lines = io.StringIO(read_utf8(path).decode(), newline="")
     text = "".join(islice(lines, layout.skipped_lines, None))
-    for line, row in _records(text, layout.separator, strict):
+    for line, row in _records(text, layout.separator, strict, layout.quoting):
         yield line + layout.skipped_lines, row
 
 

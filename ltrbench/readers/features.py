@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +17,7 @@ MAX_CATEGORIES = 250
 MAX_NUMBERED_CATEGORIES = 30
 _INDEX_NAME = re.compile(r"unnamed: \d+(\.\d+)?|__index_level_\d+__|index|level_0|row", re.I)
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uid|uuid|guid|sku|docid|docno|qid))|.*[a-z](Id|ID)")
-_TIME_NAME = re.compile(r"(.*[\W_])?(ts|at|day|epoch)|.*(time|date).*", re.IGNORECASE)
+_TIME_NAME = re.compile(r"(.*_)?(ts|at|day|epoch|date|datetime|(unix)?time(stamp)?)(_(ms|s|utc))?")
 
 
 @dataclass(frozen=True)
@@ -47,11 +48,8 @@ def read_feature(
     parsed = [table.parse(name) for table in tables]
     values = joined([numbers.values for numbers in parsed])
     words = sum(numbers.words.sum() for numbers in parsed)
-    if (
-        categorical is None
-        and words
-        and (_ID_NAME.fullmatch(name) or words > np.sum(values == values))
-    ):
+    is_id = _ID_NAME.fullmatch(name) and not np.any(np.modf(values)[0] > 0)
+    if categorical is None and words and (is_id or words > np.sum(values == values)):
         feature = _categories(tables, name)
         return _why_not_a_category(feature, queries, MAX_CATEGORIES) or feature
     for table, numbers in zip(tables, parsed, strict=True):
@@ -63,10 +61,10 @@ def read_feature(
     if categorical is None:
         if reason := _why_not_a_measurement(name, values):
             return reason
-        if _ID_NAME.fullmatch(name) and not np.any(values % 1 > 0):
+        if is_id:
             feature = _categories(tables, name)
-            is_id = _why_not_a_category(feature, queries, MAX_NUMBERED_CATEGORIES)
-            return "an id" if is_id else feature
+            many = _why_not_a_category(feature, queries, MAX_NUMBERED_CATEGORIES)
+            return "an id" if many else feature
     return Feature(values.astype(np.float32))
 
 
@@ -75,10 +73,13 @@ def _categories(tables: Sequence[Table], name: str) -> Feature:
     encoded = texts.dictionary_encode()
     spellings, missing = encoded.dictionary.to_pylist(), cells.is_missing(encoded.dictionary)
     keys = list(map(category_key, spellings))
-    first_spelling = {keys[n]: spellings[n] for n in reversed(np.flatnonzero(~missing).tolist())}
-    code_of = {key: code for code, key in enumerate(sorted(first_spelling))}
+    rarest_first = np.argsort(np.bincount(cells.as_numpy(encoded.indices))[::-1], kind="stable")
+    usual = {keys[~n]: spellings[~n] for n in rarest_first.tolist() if not missing[~n]}
+    code_of = {key: code for code, key in enumerate(sorted(usual))}
     codes = np.array([code_of.get(key, np.nan) for key in keys], np.float32)
-    return Feature(codes[cells.as_numpy(encoded.indices)], [first_spelling[key] for key in code_of])
+    return Feature(
+        codes[cells.as_numpy(encoded.indices)], [normalize("NFC", usual[key]) for key in code_of]
+    )
 
 
 def _why_not_a_category(feature: Feature, queries: Ints, most: int) -> str | None:
@@ -98,7 +99,9 @@ def _why_not_a_measurement(name: str, values: Floats) -> str | None:
             return "empty"
         if not np.any(values % 1 != 0) and len(np.unique(values)) > len(values) / 10:
             return "a row number"
-    if _TIME_NAME.fullmatch(name) and len(present := values[~np.isnan(values)]):
+    if _TIME_NAME.fullmatch(re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", name).lower()) and len(
+        present := values[~np.isnan(values)]
+    ):
         low, high = present.min(), present.max()
         if low > 6e8 or (low > 1990_01_01 and high < 2100_01_01):
             return "a timestamp"

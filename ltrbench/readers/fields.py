@@ -15,10 +15,8 @@ from ltrbench.readers.scanning import split_fields
 from ltrbench.readers.table import Table
 
 
-def read_fields(
-    path: Path, layouts: Sequence[tuple[str, ...]], wanted: Collection[str], number: str
-) -> Table:
-    """The `wanted` fields of whichever layout the file has. A word under `number` is a header."""
+def read_fields(path: Path, layouts: Sequence[tuple[str, ...]], wanted: Collection[str]) -> Table:
+    """The `wanted` fields of whichever layout the file has. A first line of words is a header."""
     head = read_head(path)[0]
     first = next((line.split() for line in head.splitlines() if line.strip()[:1] not in "#"), [])
     layout = next((names for names in layouts if len(names) == len(first)), ())
@@ -30,9 +28,7 @@ def read_fields(
         raise InputError(
             f"{path}:{wrong or 1}: Expected {shapes} on each line. Correct or remove it."
         )
-    skipped = int(
-        len(lines) > 1 and parse_numbers(pa.array([first[layout.index(number)]]), ",").words[0]
-    )
+    skipped = int(len(lines) > 1 and parse_numbers(pa.array(first), ",").words.all())
     columns = [text.cast(pa.large_string()) for text in cut_out(content, bounds[skipped:])]
     return Table(
         str(path),

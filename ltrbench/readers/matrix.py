@@ -23,9 +23,19 @@ def with_features(
     """`kinds` says of each column whether it is categorical, or None if its content decides."""
     check_size(stack.first.name, data.n_rows, len(kinds))
     as_columns = [name for name in kinds if kinds[name] or not stack.sparse]
+    training = stack.training_tables
+    training_rows = sum(table.n_rows for table in training)
 
     def read(name: str) -> Feature | str:
-        return read_feature(stack.tables, name, groups.queries, kinds[name])
+        """Held-out files have no say in what kind of feature a column is."""
+        own = read_feature(training, name, groups.queries[:training_rows], kinds[name])
+        if isinstance(own, str) or len(training) == len(stack.tables):
+            return own
+        if own.categories is not None:
+            return read_feature(stack.tables, name, groups.queries, True)
+        rest = read_feature(stack.tables[len(training) :], name, groups.queries, False)
+        assert isinstance(rest, Feature)
+        return Feature(np.concatenate([own.values, rest.values]))
 
     with ThreadPoolExecutor(cpu_count()) as pool:
         columns = dict(zip(as_columns, pool.map(read, as_columns), strict=True))

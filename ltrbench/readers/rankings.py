@@ -41,7 +41,7 @@ def is_qrels(path: Path) -> bool:
 
 
 def read_qrels(path: Path) -> Dataset:
-    table = read_fields(path, [QRELS], ("query", "document", "relevance"), "relevance")
+    table = read_fields(path, [QRELS], ("query", "document", "relevance"))
     queries = table.cells("query").dictionary_encode()
     codes, documents = as_numpy(queries.indices), table.cells("document")
     # A negative grade marks spam or an unjudged row, and trec_eval counts it as not relevant.
@@ -63,9 +63,20 @@ def read_qrels(path: Path) -> Dataset:
     )
 
 
-def read_scores(path: Path, data: Dataset) -> Scored:
+def places_in_file(name: str, scores: int, data: Dataset, read: int) -> Ints:
+    """Where each row's score is, given one for every row `read` or for every row kept."""
+    rows = np.arange(data.n_rows) if data.source_rows is None else data.source_rows
+    if scores not in (read, data.n_rows):
+        raise InputError(
+            f"{name}: There are {scores:,} scores for {read:,} rows of data. Give one score per "
+            "row, in the data's order."
+        )
+    return np.argsort(np.argsort(rows)) if scores == data.n_rows else rows
+
+
+def read_scores(path: Path, data: Dataset, read: int) -> Scored:
     """Scores in the order of `data`'s rows; a TREC run adds the rows that nobody judged."""
-    table = read_fields(path, [SCORES, RANKLIB, TREC_RUN], ("query", "document", "score"), "score")
+    table = read_fields(path, [SCORES, RANKLIB, TREC_RUN], ("query", "document", "score"))
     scores = _complete(table, "score")
     if "document" in table.names:
         return _join(table, scores, data)
@@ -73,17 +84,13 @@ def read_scores(path: Path, data: Dataset) -> Scored:
         raise InputError(
             f"{path}: Qrels go with a TREC run, whose lines are: {' '.join(TREC_RUN)}."
         )
-    if table.n_rows != data.n_rows:
-        raise InputError(
-            f"{path}: There are {table.n_rows:,} scores for {data.n_rows:,} rows of data. Give one "
-            "score per row, in the data's order."
-        )
+    places = places_in_file(str(path), table.n_rows, data, read)
     if "query" in table.names:
-        expected = np.empty(data.n_rows, object)
-        expected[data.source_rows] = data.query_ids[data.row_queries]
+        wrong = np.zeros(table.n_rows, bool)
+        wrong[places] = as_numpy(table.cells("query"))[places] != data.query_ids[data.row_queries]
         advice = "but that row of the data is in another query. Score this very file"
-        table.refuse(as_numpy(table.cells("query")) != expected, "query", advice)
-    return Scored(data, scores[data.source_rows])
+        table.refuse(wrong, "query", advice)
+    return Scored(data, scores[places])
 
 
 def _complete(table: Table, name: str) -> Floats:

@@ -75,9 +75,9 @@ class Reader(Stack):
 
     def _name_features(self) -> None:
         if self.sparse:
-            held_out = [part in ("valid", "test") for part in self.part_of]
-            deciding = [table for table, out in zip(self.sparse, held_out, strict=True) if not out]
-            name_features(self.sparse, deciding, self.options.feature_names)
+            name_features(
+                self.sparse, self.sparse[: len(self.training_tables)], self.options.feature_names
+            )
         elif self.options.feature_names:
             raise InputError(
                 "This names SVMlight features; a table has a header.", ("feature_names",)
@@ -110,4 +110,9 @@ class Reader(Stack):
         unusable |= set(map(first.find, [*options.ignore, *options.where]))
         left_out = {name: why for name, why in first.left_out.items() if name not in unusable}
         names = [name for name in first.names if name not in unusable and name not in left_out]
+        known = {name.casefold() for name in first.names}
+        extra = (
+            name for table in self.tables for name in table.names if name.casefold() not in known
+        )
+        left_out |= dict.fromkeys(extra, f"not in {first.name}")
         return {name: True if name in categorical else None for name in names}, left_out

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection
 
+import numpy as np
+
 from ltrbench.errors import InputError, listing, under
 from ltrbench.readers.table import Table
 
@@ -35,7 +37,7 @@ def find_roles(
     """Each role's column: the one that the user named, the format's, or one with a usual name."""
     options, roles = table.options, dict(table.roles)
     for role in USUAL_NAMES:
-        if isinstance(given := getattr(options, role), str | int) and given != roles.get(role):
+        if type(given := getattr(options, role)) in (str, int) and given != roles.get(role):
             with under(role):
                 roles[role] = table.find(given)
     summed = summed_labels(table)
@@ -48,13 +50,14 @@ def find_roles(
         taken = {*summed, *table.left_out, *map(table.find, options.ignore)}
 
     for role, tiers in USUAL_NAMES.items():
-        if role in roles or role not in guessed or (role == "label" and summed):
+        settled = role in roles or getattr(options, role) is False or (role == "label" and summed)
+        if settled or role not in guessed:
             continue
         free = [name for name in table.names if name not in taken and name not in roles.values()]
         by_tier = ([name for name in free if _plain(name) in tier.split()] for tier in tiers)
         found = next(filter(None, by_tier), [])
         if role == "position":
-            found = [name for name in found if table.parse(name).words.mean() < 0.5]
+            found = [name for name in found if _counts_places(table, name)]
         if len(found) == 1:
             roles[role] = found[0]
         elif found and (role != "label" or role in required):
@@ -71,6 +74,11 @@ def summed_labels(table: Table) -> dict[str, float]:
         return {table.find(n): w for n, w in label.items()} if isinstance(label, dict) else {}
 
 
+def _counts_places(table: Table, name: str) -> bool:
+    parsed = table.parse(name)
+    return bool(parsed.words.mean() < 0.5 and not np.any(np.modf(parsed.values)[0] > 0))
+
+
 def _plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
@@ -78,5 +86,6 @@ def _plain(name: str) -> str:
 def _ask(table: Table, role: str, doubt: str) -> InputError:
     return InputError(
         f"{table.name}: {doubt} the {_WORDS[role]}. Name its column with "
-        f"--{role.replace('_', '-')}, or with data.{role} in a config."
+        f"--{role.replace('_', '-')}, or with data.{role} in a config"
+        + (" (false for none)." if role in ("doc_id", "position") else ".")
     )

@@ -41,7 +41,8 @@ def scan(text: Bytes) -> tuple[Ints, Ints, Ints, NDArray[np.float32], Ints, int]
             at = _skip_blanks(text, at)
             if _is_query_id(text, at):
                 bounds[row, 2] = at + np.uint64(4)
-                at = _token_end(text, at)
+                while text[at] > SPACE:  # an id may hold a #
+                    at += ONE
                 bounds[row, 3] = at
                 at = _skip_blanks(text, at)
             while text[at] > SPACE and text[at] != HASH:

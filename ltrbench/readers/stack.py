@@ -13,7 +13,7 @@ from ltrbench.readers import cells
 from ltrbench.readers.formats import read_table
 from ltrbench.readers.layout import expand_folder, parts_of
 from ltrbench.readers.svmlight import SvmlightTable
-from ltrbench.readers.table import joined
+from ltrbench.readers.table import Table, joined
 from ltrbench.readers.typed import read_frame
 
 if TYPE_CHECKING:
@@ -35,6 +35,11 @@ class Stack:
         self.sparse = [table for table in self.tables if isinstance(table, SvmlightTable)]
         if self.sparse and len(self.sparse) < len(self.tables):
             raise InputError("SVMlight files and tables cannot be mixed. Use one kind.", ("data",))
+
+    @property
+    def training_tables(self) -> list[Table]:
+        """The first tables: all but those of ready-made validation and test parts."""
+        return self.tables[: sum(part not in ("valid", "test") for part in self.part_of)]
 
     @cached_property
     def kept(self) -> Bools:

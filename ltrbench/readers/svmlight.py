@@ -131,6 +131,14 @@ def name_features(
 ) -> None:
     """Give all the files the features of the `deciding` ones, whatever their own widths."""
     indices = np.unique(np.concatenate([table.seen for table in deciding]))
+    for table in tables if len(indices) else ():
+        seen = table.seen
+        earlier = 0 in seen and 0 not in indices
+        if earlier or (0 in indices and 0 not in seen and seen.max(initial=0) == indices[-1] + 1):
+            raise InputError(
+                f"{table.name}: Its features are numbered from {int(not earlier)}, but those of "
+                f"{deciding[0].name} from {int(earlier)}. Number them the same way."
+            )
     if len(indices) and indices[-1] <= DENSE_INDICES:
         indices = np.arange(min(indices[0], 1), indices[-1] + 1)
     if isinstance(given, list):

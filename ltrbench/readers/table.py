@@ -63,7 +63,7 @@ class Table:
     def parse(self, name: str) -> Numbers:
         forced = self.options.decimal
         with self.blame(name):
-            return cells.parse_numbers(self.cells(name), forced or self._decimal_mark, bool(forced))
+            return cells.parse_numbers(self.cells(name), forced or self.decimal_mark, bool(forced))
 
     def numbers(self, name: str, advice: str = "Correct it") -> Floats:
         parsed = self.parse(name)
@@ -102,7 +102,7 @@ class Table:
             raise self.error(error.row, name, str(error)) from None
 
     @cached_property
-    def _decimal_mark(self) -> str | None:
+    def decimal_mark(self) -> str | None:
         heads = [cells.as_texts(c[:200]) for c in self.columns.values() if cells.is_text(c)]
         return cells.decimal_mark(pa.concat_arrays(heads)) if heads else None
 

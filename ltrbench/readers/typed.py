@@ -1,6 +1,7 @@
 """Formats whose columns carry types: Parquet, JSON Lines and DataFrames."""
 
 import json
+import re
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -41,7 +42,11 @@ def read_json_lines(path: Path, options: DataConfig) -> Table:
     try:
         settings = pyarrow.json.ReadOptions(block_size=8 * MAX_LINE)
         rows = pyarrow.json.read_json(pa.BufferReader(content), settings)
+        # A whole number past int64 would arrive as a float, which merges ids.
+        rounded = re.search(rb":\s*\d{19,}\s*[,}]", content) is not None
     except pa.ArrowException:
+        rounded = True
+    if rounded:
         rows = _mixed_json_lines(path, content)
     table = _table(str(path), rows, options)
     table.line_of = line_of
@@ -71,7 +76,10 @@ def read_frame(frame: "pd.DataFrame", options: DataConfig) -> Table:
     columns = []
     for _, column in frame.items():
         try:
-            columns.append(pa.array(column, from_pandas=True))
+            labelled = column.dtype == "category" and column.cat.categories.dtype.kind == "O"
+            columns.append(
+                pa.array(column.astype("string") if labelled else column, from_pandas=True)
+            )
         except (pa.ArrowException, TypeError, OverflowError):
             columns.append(pa.array(column.astype("string"), from_pandas=True))
     return _table("DataFrame", pa.table(columns, names=list(map(str, frame.columns))), options)

@@ -61,11 +61,14 @@ class UnlabelledReader(Reader):
         by_query: bool,
     ) -> None:
         self.training, self.features, self.by_query = training, features, by_query
-        settled = {
-            "decimal": options.decimal or training.options.decimal,
-            "ids": options.ids if by_query else "shared",
-        }
-        super().__init__(options.model_copy(update=settled), frame)
+        ids = options.ids if by_query else "shared"
+        super().__init__(options.model_copy(update={"ids": ids}), frame)
+        # The training file's decimal mark settles only what this file leaves open.
+        for table in self.tables:
+            if not (options.decimal or table.decimal_mark):
+                table.options = table.options.model_copy(
+                    update={"decimal": training.options.decimal}
+                )
 
     def rows(self) -> Dataset:
         return self.dataset(features=self.features)

@@ -10,11 +10,19 @@ from typing import Any
 import numpy as np
 
 from ltrbench.errors import InputError
+from ltrbench.fingerprints import MARKS
 from ltrbench.metrics import Ruler, mean_of
 from ltrbench.results import Evidence, SeedLuck
 from ltrbench.runs.files import reading_json, to_json, write_text
 
 KIND = "ltrbench baseline"
+_PLAIN = {
+    "primary": str,
+    "configs": dict,
+    "feature_hashes": str,
+    "training_queries": int,
+    "versions": dict,
+}
 _LINE = 4_000
 _MAX_QUERIES = 100_000_000
 
@@ -75,7 +83,7 @@ def read_baseline(path: Path) -> Baseline:
         queries, ruler = record.pop("queries"), Ruler(**record.pop("ruler"))
         count = min(queries["count"], _MAX_QUERIES)
         keys = np.cumsum(_unpack(queries["id_gaps"], "<u8", count))
-        marks = _unpack(queries["label_hashes"], "<u4", 3 * count).reshape(3, count).T
+        marks = _unpack(queries["label_hashes"], "<u4", len(MARKS) * count).reshape(-1, count).T
         weights = _unpack(queries["weights"], "<f4", count).astype(np.float64)
         one_seed, models = record.pop("one_seed"), []
         for name, metrics in record.pop("models").items():
@@ -94,6 +102,8 @@ def read_baseline(path: Path) -> Baseline:
             models.append(evidence)
         if not models:
             raise ValueError("it holds no model")
+        if odd := [key for key, kind in _PLAIN.items() if not isinstance(record[key], kind)]:
+            raise ValueError(f"its {odd[0]} is of the wrong type")
         return Baseline(record.pop("primary"), record, tuple(models))
 
 

@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ltrbench.dataset import Dataset, Floats, Texts, offsets_of
+from ltrbench.fingerprints import MARKS
 from ltrbench.metrics import Ruler
 from ltrbench.results import Rankings, Run
 
 SCORES, QUERIES, PER_QUERY = "scores.parquet", "queries.parquet", "per_query.parquet"
-_MARKS = ("labels_hash", "rows_hash", "labelled_rows_hash")
 _COLUMN = "column:"
 
 
@@ -103,7 +103,7 @@ def _query_table(rankings: Rankings) -> pa.Table:
     data = rankings.data
     columns = {"query": data.query_ids, "fold": rankings.folds}
     columns |= {} if data.weights is None else {"weight": data.weights}
-    columns |= dict(zip(_MARKS, rankings.marks.T, strict=True))
+    columns |= dict(zip(MARKS, rankings.marks.T, strict=True))
     return pa.table(columns | {_COLUMN + name: values for name, values in data.columns.items()})
 
 
@@ -114,7 +114,7 @@ def read_rankings(folder: Path) -> dict[str, Rankings]:
         return {}
     table = pq.ParquetFile(folder / QUERIES).read()
     queries = {name: table[name].to_numpy() for name in table.column_names}
-    marks = np.column_stack([queries[name] for name in _MARKS])
+    marks = np.column_stack([queries[name] for name in MARKS])
     columns = {n.removeprefix(_COLUMN): v for n, v in queries.items() if n.startswith(_COLUMN)}
 
     scores = file.read().unify_dictionaries()

@@ -7,7 +7,7 @@ import numpy as np
 
 from ltrbench.dataset import Bools, Floats, Ints
 from ltrbench.errors import InputError, counted, listing
-from ltrbench.fingerprints import labels_differ
+from ltrbench.fingerprints import labels_differ, labels_may_differ
 from ltrbench.metrics import mean_of
 from ltrbench.results import Comparison, Evidence, QueryChange, SeedLuck
 from ltrbench.stats.paired import Difference, seed_luck
@@ -130,6 +130,12 @@ def caveats(pairs: Sequence[Pair]) -> list[str]:
         notes.append(
             f"One seed cannot show the seed's own luck ({listing(unknown)}), so these intervals "
             "are too narrow. Use 3 seeds or more."
+        )
+    doubts = (labels_may_differ(pair.baseline.marks, pair.candidate.marks) for pair in pairs)
+    if doubtful := max((int(doubt.sum()) for doubt in doubts), default=0):
+        notes.append(
+            f"In {counted(doubtful, 'query')} the same labels come in another order, and nothing "
+            "shows whether rows moved or were relabelled. Give both runs data.doc_id to be sure."
         )
     if left_out := max((pair.left_out for pair in pairs), default=0):
         notes.append(f"Left out {counted(left_out, 'query')} that the runs do not have in common.")
