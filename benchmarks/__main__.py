@@ -15,6 +15,7 @@ CASES = {
             pieces.trec,
             pieces.rankers,
             pieces.predict,
+            pieces.page,
         ),
     )
 }

@@ -14,7 +14,7 @@ from benchmarks.measure import LTRBENCH, Cost, in_turns, peer, process, report
 from benchmarks.peers import recipe
 
 
-def ours(data, cache=None, **changes):
+def ours(data, cache=None, *options, **changes):
     fixed = {"rounds": recipe.ROUNDS, "early_stopping": False}
     sweep = {"truncation": list(recipe.layout(data)[2])}
     models = {
@@ -30,7 +30,7 @@ def ours(data, cache=None, **changes):
                 {"data": {"path": str(data)}, "seeds": 1, "models": models}, sort_keys=False
             )
         )
-        return process([*LTRBENCH, "run", config, "--format", "json"], cache=cache)
+        return process([*LTRBENCH, "run", config, "--format", "json", *options], cache=cache)
 
 
 def ndcg(cost):

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import ltrbench
-from benchmarks import inputs
+from benchmarks import inputs, jobs
 from benchmarks.measure import LTRBENCH, Cost, call, in_turns, peer, process, report
 from ltrbench import generate
 from ltrbench.metrics import Ruler
@@ -147,3 +147,13 @@ def predict(repeats):
         theirs = peer("plain_predict", run / "models/m/fold1-seed0/lightgbm.txt", inputs.web_file())
         costs = in_turns([lambda: process(own), lambda: process(theirs)], repeats)
     report("`predict`, against scikit-learn's loader and LightGBM", *costs, "5×")
+
+
+def page(repeats):
+    """From a warm cache, so that the time of training cannot drown the difference."""
+    with TemporaryDirectory() as cache:
+        first = jobs.ours(inputs.web_split(), cache, "--set", "explain=false")
+        explained = jobs.ours(inputs.web_split(), cache)
+    report(
+        "large job's importance and page, with start-up, against the job", explained, first, "20×"
+    )

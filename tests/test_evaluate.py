@@ -161,3 +161,8 @@ def test_scores_for_all_rows_or_for_those_kept(shop):
 def test_a_series_in_another_order_is_refused(shop):
     with pytest.raises(InputError, match="index"):
         ltrbench.evaluate(shop, shop.click_rate.sort_values())
+
+
+def test_an_svmlight_feature_as_the_ranking():
+    Path("rows").write_text("1 qid:1 1:1 2:0\n0 qid:1 1:0 2:1\n")
+    assert ltrbench.evaluate("rows", "1", "2", metrics="mrr").to_frame().mrr.tolist() == [1, 0.5]

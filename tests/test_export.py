@@ -230,6 +230,7 @@ def test_linear_models_and_nets(dense):
     assert export.offset > 0
 
 
+@pytest.mark.filterwarnings("ignore:training never saw")
 def test_categories(branded):
     few = {"min_data_per_group": 5, "cat_smooth": 1, "max_cat_to_onehot": 2}
     models = {"l": lightgbm(**few), "x": xgboost(max_cat_to_onehot=2), "linear": LINEAR}
@@ -246,6 +247,7 @@ def test_categories(branded):
 
 
 @pytest.mark.parametrize("model", [lightgbm(min_data_per_group=2), xgboost()], ids=["l", "x"])
+@pytest.mark.filterwarnings("ignore:training never saw")
 def test_many_categories_in_one_split(shop, model):
     codes = shop.relevance.astype(int) + 5 * (shop.index % 20)
     shop["brand"] = [f"b{code:02}" for code in codes]

@@ -99,6 +99,7 @@ def _judgments(request: Request, config: Config) -> tuple[Dataset, Reader | None
     if len(files) == 1 and files[0].is_file() and config.data.query is None and is_qrels(files[0]):
         return read_qrels(files[0]), None
     reader = Reader(config.data, request.rows)
+    reader.read_once = False  # a feature may also be a ranking
     if "doc_id" not in reader.roles:
         # Features are not scored, but they show which row has which label.
         with suppress(InputError):

@@ -65,7 +65,7 @@ def _fill(stack: Stack, order: Ints, names: Sequence[str], found: dict[str, Feat
     in_order = len(order) == len(places) and (np.diff(order) == 1).all()
     for table, rows in zip(stack.sparse, stack.per_table(places), strict=False):
         target, spots = (matrix[rows[0] :], None) if in_order else (matrix, rows)
-        table.fill(target, names, spots, release=bool(names))
+        table.fill(target, names, spots, release=stack.read_once)
     slots = [slot for slot, name in enumerate(names) if name in found]
     for start in range(0, len(order) if found else 0, BLOCK_ROWS):
         block = slice(start, start + BLOCK_ROWS)

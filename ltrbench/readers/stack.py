@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 
 
 class Stack:
+    read_once = True
+    """Whether SVMlight features may be freed as they are copied into a dataset."""
+
     def __init__(self, options: DataConfig, frame: "pd.DataFrame | None" = None) -> None:
         self.options = options
         if frame is None:
