@@ -10,7 +10,7 @@ import yaml
 
 import ltrbench
 from benchmarks import inputs
-from benchmarks.measure import LTRBENCH, Cost, in_turns, peer, process, report
+from benchmarks.measure import LTRBENCH, Cost, in_turns, peer, process, report, with_memory
 from benchmarks.peers import recipe
 
 
@@ -49,6 +49,7 @@ def _contest(name, data, repeats, expert_target, *more):
     for script in (usual, expert):
         np.testing.assert_allclose(ndcg(own), ndcg(script), atol=1e-6)
     report(f"{name} job, against the usual script", own, usual, "2×")
+    own, expert = with_memory(lambda: ours(data), own), with_memory(scripts[1], expert)
     training = json.loads(expert.output)["training"]
     report(
         f"{name} job, against the expert script (which trains for {training:.1f} s)",
@@ -104,7 +105,7 @@ def fast_quality(repeats):
 
 def scale(repeats):
     sizes = [lambda rows=rows: ours(inputs.web_split(rows)) for rows in (350_000, 3_500_000)]
-    one, ten = in_turns(sizes, 1)
+    one, ten = map(with_memory, sizes)
     memory = f"{ten.megabytes / one.megabytes:.1f}× the memory"
     report(
         f"large job, against ten times the rows ({memory})", one, ten, "at most 12×, 10× the memory"

@@ -3,9 +3,9 @@
 import os
 import subprocess
 import sys
-import threading
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 from tempfile import TemporaryDirectory
 from time import perf_counter
@@ -32,33 +32,33 @@ def peer(name, *arguments):
 
 
 def process(*commands, cache=None):
-    """The commands in turn, in an empty folder and by default with an empty cache.
+    """The commands in turn, in an empty folder and by default with an empty cache."""
+    with TemporaryDirectory() as folder:
+        environment = os.environ | {"LTRBENCH_CACHE": str(cache or f"{folder}/cache")}
+        start = perf_counter()
+        for command in commands:
+            arguments = list(map(str, command))
+            done = subprocess.run(
+                arguments, cwd=folder, env=environment, capture_output=True, text=True
+            )
+            if done.returncode:
+                raise RuntimeError(done.stderr)
+        return Cost(perf_counter() - start, output=done.stdout)
 
-    Memory is the peak of the summed proportional set sizes, in which shared pages count once.
+
+def with_memory(contender, timed=None):
+    """Adds the peak of the processes' proportional set sizes, in which shared pages count once.
+
+    Watching takes time from a contender that uses every core, so `timed` is from another run.
     """
-    peak, ended = 0, threading.Event()
-
-    def watch():
-        nonlocal peak
-        while not ended.wait(0.25):
+    peak = 0
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(contender)
+        while not wait([running], 0.2).done:
             with suppress(psutil.Error):
                 family = psutil.Process().children(recursive=True)
                 peak = max(peak, sum(member.memory_full_info().pss for member in family))
-
-    with TemporaryDirectory() as folder:
-        environment = os.environ | {"LTRBENCH_CACHE": str(cache or f"{folder}/cache")}
-        threading.Thread(target=watch).start()
-        start = perf_counter()
-        for command in commands:
-            done = subprocess.run(
-                list(map(str, command)), cwd=folder, env=environment, capture_output=True, text=True
-            )
-            if done.returncode:
-                ended.set()
-                raise RuntimeError(done.stderr)
-        seconds = perf_counter() - start
-        ended.set()
-    return Cost(seconds, peak / 1e6, done.stdout)
+    return replace(timed or running.result(), megabytes=peak / 1e6)
 
 
 def call(function):
@@ -71,7 +71,7 @@ def in_turns(contenders, repeats):
     """Each contender's median cost. Taking turns spreads a noisy machine's moods evenly."""
     rounds = [[contender() for contender in contenders] for _ in range(repeats)]
     return [
-        Cost(median(c.seconds for c in costs), median(c.megabytes for c in costs), costs[-1].output)
+        replace(costs[-1], seconds=median(cost.seconds for cost in costs))
         for costs in zip(*rounds, strict=True)
     ]
 

@@ -10,7 +10,7 @@ import numpy as np
 
 import ltrbench
 from benchmarks import inputs, jobs
-from benchmarks.measure import LTRBENCH, Cost, call, in_turns, peer, process, report
+from benchmarks.measure import LTRBENCH, Cost, call, in_turns, peer, process, report, with_memory
 from ltrbench import generate
 from ltrbench.metrics import Ruler
 
@@ -25,9 +25,7 @@ print(f"peak {(peak() - before) / matrix:.2f}× the matrix, on top of {before / 
 
 def start_up(repeats):
     commands = [*LTRBENCH, "--help"], [sys.executable, "-c", "import typer, rich"]
-    costs = in_turns(
-        [lambda c=command: Cost(process(c).seconds) for command in commands], 7 * repeats
-    )
+    costs = in_turns([lambda c=command: process(c) for command in commands], 7 * repeats)
     report("`--help`, against importing typer and rich", *costs, "about 1×")
 
 
@@ -86,9 +84,8 @@ def trec(repeats):
     evaluate = [*LTRBENCH, "eval", *files, "--convention", "trec", "--out", "run"]
     compare = [*LTRBENCH, "compare", "run", "--metric", "all", "--format", "json"]
     process(peer("with_ranx", *files[:3]))  # lets ranx compile and cache its kernels
-    own, theirs = in_turns(
-        [lambda: process(evaluate, compare), lambda: process(peer("with_ranx", *files))], repeats
-    )
+    contenders = [lambda: process(evaluate, compare), lambda: process(peer("with_ranx", *files))]
+    own, theirs = map(with_memory, contenders, in_turns(contenders, repeats))
     means = [model["metrics"]["ndcg@10"] for model in json.loads(own.output)["models"]]
     np.testing.assert_allclose(means, json.loads(theirs.output), atol=1e-5)
     report(

@@ -18,6 +18,7 @@ from ltrbench.metrics import Ruler, mean_of
 from ltrbench.objectives import Gradient
 
 T = TypeVar("T")
+OPTIMISM = 4
 KEPT_CELLS = 20_000_000
 _prepared: OrderedDict[str, tuple[int, Any]] = OrderedDict()
 
@@ -34,7 +35,7 @@ class Job:
     _train: Ints
     _valid: Ints
     hopeless_below: Mapping[int, float] = field(default_factory=dict)
-    """Give up after one of these rounds, if validation has not reached its value."""
+    """Give up after one of these rounds, if validation is not on course for its value."""
     curve: list[float] = field(default_factory=list)
     """The validation metric after each round."""
     clock: list[float] = field(default_factory=list)
@@ -100,10 +101,15 @@ class Job:
                 if best == index or not patience:
                     self.kept_scores = index + 1, np.array(scores, np.float64)
             self.clock.append(self.seconds)
-            if self.curve and self.curve[best] < self.hopeless_below.get(index + 1, -np.inf):
-                self.pruned = True
+            if index + 1 in self.hopeless_below:
+                self.pruned = self._best_hope() < self.hopeless_below[index + 1]
             if self.pruned or (self.curve and patience and index - best >= patience):
                 return
+
+    def _best_hope(self) -> float:
+        """Judging by the value so far would prune the small, slow learners that often end best."""
+        best, halfway = max(self.curve), max(self.curve[: len(self.curve) // 2])
+        return best + OPTIMISM * (best - halfway)
 
     def best_round(self, limit: int) -> int:
         """Where the model would be cut, had it been allowed only `limit` rounds."""

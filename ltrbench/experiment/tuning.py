@@ -16,7 +16,7 @@ from ltrbench.experiment.strategies import Strategy
 
 BATCH = 4
 """Fixed, so that the search does not depend on the number of workers."""
-CHECKPOINTS = (10, 20, 40, 80, 160, 320, 640)
+CHECKPOINTS = (20, 40, 80, 160, 320, 640)
 
 
 class Tuning(Strategy):
@@ -88,11 +88,7 @@ class Tuning(Strategy):
 
 
 def _hopeless_below(curves: list[Any]) -> dict[int, float]:
-    """At each checkpoint, the lower quartile of what the finished trials had reached by then.
-
-    The median, which is usual, also prunes the small, slow learners that often end up best.
-    """
+    """The median of the values at which the finished trials ended."""
     if len(curves) < BATCH or not all(curves):
         return {}
-    reached = {at: [max(curve[:at]) for curve in curves] for at in CHECKPOINTS}
-    return {at: float(np.quantile(values, 0.25)) for at, values in reached.items()}
+    return dict.fromkeys(CHECKPOINTS, float(np.median([max(curve) for curve in curves])))
