@@ -118,7 +118,7 @@ def test_the_cap_drops_the_entries_used_longest_ago(monkeypatch, cli):
     assert [path.name for path in Path("cache").iterdir()] == ["mine.txt"]
 
 
-def test_tuning_repeats_resumes_and_prunes(trained):
+def test_tuning_repeats_and_resumes(trained):
     model = {"backend": "lightgbm", "rounds": 60, "params": {"eta": 0.1}}
     train(model | {"tune": {"trials": 8}}, **DATA)
     run = train(model | {"tune": {"trials": 16}}, **DATA)
@@ -132,4 +132,11 @@ def test_tuning_repeats_resumes_and_prunes(trained):
     trials = [r for r in (cache.get(path.stem) for path, _ in cache.entries()) if "fits" in r]
     assert "learning_rate" not in fit.point
     assert fit.valid == max(trial["fits"][0]["valid"] for trial in trials if not trial["pruned"])
-    assert any(trial["pruned"] and len(trial["curve"]) < 60 for trial in trials)
+
+
+def test_tuning_prunes_what_cannot_catch_up(trained):
+    space = {"min_gain_to_split": [0, 0, 1e9], "learning_rate": {"low": 0.05, "high": 0.2}}
+    train({"backend": "lightgbm", "rounds": 60, "tune": {"trials": 12, "space": space}}, **DATA)
+    records = (Cache().get(path.stem) for path, _ in Cache().entries())
+    flat = [r for r in records if "fits" in r and len(set(r["curve"])) == 1]
+    assert (True, 20) in [(trial["pruned"], len(trial["curve"])) for trial in flat]
