@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ltrbench.config import Config, ConfigSource, DataConfig, is_config_file
-from ltrbench.config.data import FILE_KEYS
+from ltrbench.config.data import FILE_KEYS, without_files
 from ltrbench.dataset import Dataset
 from ltrbench.errors import InputError, under
 from ltrbench.machine import release_memory
@@ -125,9 +125,7 @@ def _with_options(data: Dataset, options: DataConfig) -> Dataset:
 
 def _with_files(source: ConfigSource, files: Sequence[Location]) -> dict[str, Any]:
     paths = [Path(file).absolute() if source.path else Path(file) for file in files]
-    section = source.values.get("data") or {}
-    kept = {k: v for k, v in section.items() if k not in FILE_KEYS}
-    return kept | {"path": paths}
+    return without_files(source.values.get("data") or {}) | {"path": paths}
 
 
 def _stamps(files: Sequence[Path]) -> list[tuple[int, int]]:

@@ -8,7 +8,7 @@ from typing import Any
 from ltrbench.api.load import DataLike, Request
 from ltrbench.backends.transform import FeatureTransform
 from ltrbench.config import Config, DataConfig, validate
-from ltrbench.config.data import FILE_KEYS
+from ltrbench.config.data import FILE_KEYS, without_files
 from ltrbench.dataset import Dataset, find_name
 from ltrbench.errors import InputError, counted
 from ltrbench.readers.unlabelled import TrainingLayout, UnlabelledReader
@@ -90,7 +90,7 @@ class TrainingData:
             return Request.of(self.run.config)
         request = Request.of(self.run.config, self.moved)
         if request.rows is not None:
-            bare = {key: value for key, value in section.items() if key not in FILE_KEYS}
+            bare = without_files(section)
             return Request.of(self.run.config | {"data": bare}, request.rows)
         parts = _same_parts(own, request.source.build().data.path)
         return Request.of(self.run.config | {"data": section | parts}) if parts else request

@@ -1,7 +1,8 @@
 """The `data` and `split` sections."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StrictInt, model_validator
 
@@ -12,6 +13,11 @@ Column = StrictInt | str
 Files = Annotated[list[Path], listed(str)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 FILE_KEYS = ("path", "train", "valid", "test", "parts")
+
+
+def without_files(section: Mapping[str, Any]) -> dict[str, Any]:
+    """A raw `data` section, less the keys that name files."""
+    return {key: value for key, value in section.items() if key not in FILE_KEYS}
 
 
 class DataConfig(Section):

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from ltrbench.config.data import FILE_KEYS
+from ltrbench.config.data import FILE_KEYS, without_files
 from ltrbench.config.experiment import Config
 from ltrbench.errors import InputError, Key
 
@@ -93,7 +93,7 @@ class ConfigSource:
             files = value if isinstance(value, list | tuple) else [value]
             value = [Path(str(file)).expanduser().absolute() for file in files]
             if key in ("data.path", "data.parts") and isinstance(data := section.get("data"), dict):
-                section["data"] = {k: v for k, v in data.items() if k not in FILE_KEYS}
+                section["data"] = without_files(data)
         rest = key.split(".")
         while len(rest) > 1:
             # A model's name may itself hold dots.

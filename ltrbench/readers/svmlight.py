@@ -3,7 +3,7 @@
 import codecs
 import mmap
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import accumulate
@@ -124,6 +124,19 @@ def read_svmlight(path: Path, encoding: str, options: DataConfig) -> SvmlightTab
     )
 
 
+def check_numbering(name: str, seen: Ints, other: str, known: Collection[int]) -> None:
+    """A file that counts from elsewhere would give every value to the wrong feature."""
+    if not (known and len(seen)):
+        return
+    earlier = 0 in seen and 0 not in known
+    later = 0 in known and 0 not in seen and seen.max() == max(known) + 1
+    if earlier or later:
+        raise InputError(
+            f"{name}: Its features are numbered from {int(later)}, but those of {other} from "
+            f"{int(earlier)}. Number them the same way."
+        )
+
+
 def name_features(
     tables: Sequence[SvmlightTable],
     deciding: Sequence[SvmlightTable],
@@ -131,14 +144,8 @@ def name_features(
 ) -> None:
     """Give all the files the features of the `deciding` ones, whatever their own widths."""
     indices = np.unique(np.concatenate([table.seen for table in deciding]))
-    for table in tables if len(indices) else ():
-        seen = table.seen
-        earlier = 0 in seen and 0 not in indices
-        if earlier or (0 in indices and 0 not in seen and seen.max(initial=0) == indices[-1] + 1):
-            raise InputError(
-                f"{table.name}: Its features are numbered from {int(not earlier)}, but those of "
-                f"{deciding[0].name} from {int(earlier)}. Number them the same way."
-            )
+    for table in tables:
+        check_numbering(table.name, table.seen, deciding[0].name, indices.tolist())
     if len(indices) and indices[-1] <= DENSE_INDICES:
         indices = np.arange(min(indices[0], 1), indices[-1] + 1)
     if isinstance(given, list):

@@ -12,7 +12,7 @@ from ltrbench.dataset import Dataset, Floats, find_name
 from ltrbench.errors import InputError, listing
 from ltrbench.readers.reader import Reader
 from ltrbench.readers.roles import find_roles
-from ltrbench.readers.svmlight import name_features
+from ltrbench.readers.svmlight import check_numbering, name_features
 from ltrbench.readers.table import Table
 
 if TYPE_CHECKING:
@@ -114,19 +114,10 @@ class UnlabelledReader(Reader):
             )
 
     def _check_indices(self) -> None:
-        """A file that counts from elsewhere would give every value to the wrong feature."""
-        trained = self.training.indices
-        seen = np.concatenate([table.seen for table in self.sparse])
         if self.training.headerless:
             raise self._unlike_training(self.first)
-        if trained and len(seen):
-            earlier = seen.min() == 0 and 0 not in trained
-            later = seen.min() > 0 and 0 in trained and seen.max() == max(trained) + 1
-            if earlier or later:
-                raise InputError(
-                    f"{self.first.name}: Its features are numbered from {int(later)}, but those "
-                    f"of the training data from {int(earlier)}. Number them the same way."
-                )
+        seen = np.concatenate([table.seen for table in self.sparse])
+        check_numbering(self.first.name, seen, "the training data", self.training.indices)
 
     def _check_positions(self, table: Table) -> None:
         """With no header, a column that is left out shifts all that follow it."""
