@@ -12,6 +12,10 @@ import xxhash
 from numpy.typing import NDArray
 
 from ltrbench.errors import InputError, suggest
+from ltrbench.startup import doing_without
+
+with doing_without("pandas"):
+    pa.array([])  # pyarrow looks for pandas once, when it makes its first array
 
 Matrix = NDArray[np.float32]
 Floats = NDArray[np.float64]

@@ -16,6 +16,13 @@ def cpu_count() -> int:
     return loky.cpu_count()
 
 
+def set_openmp_threads(threads: int) -> None:
+    """For the calling thread. XGBoost takes no more than this, and in some calls no fewer."""
+    from threadpoolctl import threadpool_limits
+
+    threadpool_limits(threads, "openmp")
+
+
 def free_memory() -> int:
     import psutil
 

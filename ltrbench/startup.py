@@ -2,17 +2,41 @@
 
 import atexit
 import gc
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_lean = False
 
 
 def start_lean() -> None:
+    global _lean
+    _lean = True
     # Imports make many objects and little garbage, and scanning them takes a tenth of the time.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    # LightGBM and XGBoost import scikit-learn if they find it, for wrappers that we never use.
-    sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]
+    # OpenBLAS's idle threads spin, and no matrix here is large enough to gain from them.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 
-def allow_scikit_learn() -> None:
-    if sys.modules.get("sklearn", sys) is None:
-        del sys.modules["sklearn"]
+def make_room_for_plug_ins() -> None:
+    """Their code may want all that a library offers."""
+    global _lean
+    _lean = False
+
+
+@contextmanager
+def doing_without(*modules: str) -> Iterator[None]:
+    """Hide optional modules, which a library would import for features that ltrbench never uses."""
+
+    class Hider:
+        def find_spec(self, name: str, *_: object) -> None:
+            if _lean and name in modules:
+                raise ModuleNotFoundError(name)
+
+    sys.meta_path.insert(0, hider := Hider())
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(hider)

@@ -7,7 +7,7 @@ import pytest
 from ltrbench import generate
 from ltrbench.metrics import Ruler
 from ltrbench.objectives import Gradient, Loss
-from tests.helpers import LIGHTGBM, PARTS, XGBOOST, judged, scores_of, train, write_parts
+from tests.helpers import LIGHTGBM, PARTS, XGBOOST, as_frame, judged, scores_of, train, write_parts
 
 LOSSES = [
     Loss("ranknet"),
@@ -104,6 +104,20 @@ def test_with_lightgbms_settings_it_gives_lightgbms_trees(shop, params):
     }
     run = train({"theirs": model, "ours": model | {"fast": True}}, data=PARTS)
     assert run.model("ours").fits[0].trials[0].loss
+    np.testing.assert_allclose(scores_of(run, "ours"), scores_of(run, "theirs"), atol=1e-5)
+
+
+@pytest.mark.parametrize("objective", ["rank:ndcg", "rank:pairwise"])
+@pytest.mark.parametrize("truncation", [None, 8, "all"])
+def test_fast_gives_xgboosts_trees_on_the_same_bins(objective, truncation):
+    write_parts(as_frame(generate.web_search(6_000, features=8, list_length=50)))
+    model = XGBOOST | {"objective": objective, "rounds": 3, "truncation": truncation}
+    models = {
+        "theirs": model | {"params": {"max_depth": 3, "max_bin": 63, "base_score": 0}},
+        "ours": model | {"params": {"max_depth": 3}, "fast": True},
+    }
+    run = train(models, data=PARTS)
+    assert run.model("ours").fast and run.model("ours").fits[0].trials[0].loss
     np.testing.assert_allclose(scores_of(run, "ours"), scores_of(run, "theirs"), atol=1e-5)
 
 

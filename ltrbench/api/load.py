@@ -23,7 +23,6 @@ DataLike: TypeAlias = "Location | Sequence[Location] | pd.DataFrame | Dataset"
 ConfigLike: TypeAlias = "DataLike | Mapping[str, Any] | Config"
 Overrides: TypeAlias = Mapping[str, Any] | Sequence[str]
 _NOT_FOR_READING = {*FILE_KEYS, "ignore", "trust", "copied_queries"}
-LARGE_FILES = 4_000_000
 
 
 def load(path: DataLike, **options: Any) -> Dataset:
@@ -78,9 +77,9 @@ class Request:
         self,
         config: Config,
         cache: Cache | None = None,
-        meanwhile: Callable[[], None] | None = None,
+        meanwhile: Callable[[int], None] | None = None,
     ) -> Dataset:
-        """`meanwhile` is called if large files have to be parsed, to start other work."""
+        """`meanwhile` is told the files' size if they have to be parsed, to start other work."""
         if isinstance(self.rows, Dataset):
             with under("data"):
                 return _with_options(self.rows, config.data)
@@ -101,8 +100,8 @@ class Request:
         before = _stamps(files)
 
         def parse_unchanged() -> Dataset:
-            if meanwhile and sum(size for size, _ in before) > LARGE_FILES:
-                meanwhile()
+            if meanwhile:
+                meanwhile(sum(size for size, _ in before))
             data = parse()
             if _stamps(files) != before:
                 raise InputError(f"{files[0]}: The data changed while it was read. Run again.")

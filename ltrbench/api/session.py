@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
 from ltrbench.api.load import Request
@@ -16,9 +17,10 @@ from ltrbench.experiment.executors import Executor, ProcessPool
 from ltrbench.experiment.folds import make_folds, resolve_split
 from ltrbench.experiment.runner import features_of
 from ltrbench.experiment.scheduler import Progress, Scheduler
-from ltrbench.experiment.sizing import backends_of, local_executor
+from ltrbench.experiment.sizing import backends_of, local_executor, warm_up
 from ltrbench.inspection.copies import without_copies
 from ltrbench.inspection.survey import survey
+from ltrbench.machine import release_memory
 from ltrbench.report.inspection import describe_columns
 from ltrbench.results import Finding
 from ltrbench.runs.cache import Cache, key_of
@@ -58,13 +60,16 @@ def open_session(
         raise InputError("jobs must be 1 or more. Leave it out to use every core.")
     pool, jobs, cluster = ProcessPool(backends_of(config)), resources.jobs, resources.cluster
     with request.source.blame(), Cache.open(resources.cache) as cache, pool:
-        data = request.read(config, cache, None if cluster or jobs == 1 else pool.warm_up)
+        data = request.read(
+            config, cache, None if cluster else partial(warm_up, config, jobs, pool)
+        )
         for line in describe_columns(data):
             resources.progress.note(line)
         config = config.model_copy(update={"split": resolve_split(config.split, data)})
         config = expand(config, data)
         check_slices(config, data)
         folds, findings = _checked_folds(config, data, cache)
+        release_memory()
         for finding in target_findings(config, data):
             resources.progress.note(f"Warning: {finding.message}")
             findings.append(finding)

@@ -1,7 +1,7 @@
 """What a backend is given, and what it must do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -75,6 +75,8 @@ class Backend(ABC):
     """The model's config keys that this backend acts on; any other is an error."""
     space: ClassVar[Mapping[str, Any]] = {}
     """What `tune` searches by default, in the config's spelling."""
+    starts: ClassVar[Sequence[Mapping[str, Any]]] = ()
+    """The points of that space which `tune` tries first."""
 
     def resolve(self, model: ModelConfig, facts: Facts) -> Setting:
         """Raise `InputError` for anything that would be wrong or silently ignored."""

@@ -3,13 +3,11 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from ltrbench.backends.forest import LEAF
+from ltrbench.compiling import compiled
 from ltrbench.dataset import Bools, Floats, Ints, Matrix
-
-compiled = njit(cache=True, nogil=True)
 
 
 @compiled

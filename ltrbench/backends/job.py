@@ -71,14 +71,16 @@ class Job:
         """`build()`, such as binning, shared by this process's jobs with equal rows and `key`."""
         rows = self._data.digest(self._train), self._data.digest(self._valid)
         name = repr((rows, self.transform, self.setting.backend, key))
+        cells = self.judgments.n_rows * len(self.transform.names)
         if name not in _prepared:
-            cells = self.judgments.n_rows * len(self.transform.names)
             while _prepared and cells + sum(size for size, _ in _prepared.values()) > KEPT_CELLS:
                 _prepared.popitem(last=False)
             with self._setting_up():
+                if cells > KEPT_CELLS:
+                    release_memory()
                 _prepared[name] = cells, build()
         _prepared.move_to_end(name)
-        if _prepared[name][0] > KEPT_CELLS:
+        if cells > KEPT_CELLS:
             release_memory()
         return _prepared[name][1]
 

@@ -14,6 +14,7 @@ from ltrbench.backends.forest import Forest
 from ltrbench.backends.forest_formats import NotPlainError, read_lightgbm
 from ltrbench.backends.job import Job
 from ltrbench.backends.labels import recode
+from ltrbench.backends.settings import points_of
 from ltrbench.config import ModelConfig
 from ltrbench.dataset import Dataset, Floats
 
@@ -22,7 +23,7 @@ lgb.register_logger(logging.getLogger("lightgbm"))
 
 
 class LightGBM(Backend):
-    keys = settings.TREE_KEYS | {"fast"}
+    keys = settings.TREE_KEYS
     space: ClassVar[dict[str, Any]] = {
         "learning_rate": {"low": 0.03, "high": 0.3, "log": True},
         "num_leaves": {"low": 4, "high": 128, "log": True},
@@ -34,6 +35,14 @@ class LightGBM(Backend):
         # A choice of one: it lets every trial use the same bins.
         "feature_pre_filter": [False],
     }
+    # Small, medium and large randomised trees, and then next to the library's defaults.
+    starts = points_of(
+        space,
+        (0.1, 8, 50, 0.5, 1.0, True, 20),
+        (0.1, 20, 20, 0.5, 1.0, True, 30),
+        (0.05, 64, 50, 0.5, 1.0, True, 30),
+        (0.1, 31, 20, 1.0, 0.001, False, 30),
+    )
 
     def resolve(self, model: ModelConfig, facts: Facts) -> Setting:
         return lightgbm_params.resolve(model, facts)

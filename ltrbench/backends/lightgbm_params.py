@@ -15,9 +15,9 @@ from ltrbench.objectives import PAIR_LOSSES, Loss
 
 MAX_QUERY_ROWS = 10_000
 DEFAULT_TRUNCATION = 30
-FAST_BINS = 63
-WIDE = 500
-"""Up to so many features, building histograms row by row is the quicker way."""
+WIDE, FEW = 500, 0.6
+"""Building histograms row by row is quicker, unless the features are so many, or a tree takes so
+small a share of them that LightGBM copies the rows for it."""
 _LAYOUTS = ("force_row_wise", "force_col_wise")
 _OBJECTIVE_SPELLINGS = (
     "lambdarank",
@@ -190,12 +190,13 @@ def resolve(model: ModelConfig, facts: Facts) -> Setting:
         ours |= {"device_type": kind} | ({"gpu_device_id": index} if index else {})
     else:
         # Left alone, LightGBM picks its layout by timing both, which need not repeat.
-        layout = "force_row_wise" if len(facts.feature_names) <= WIDE else "force_col_wise"
+        by_column = len(facts.feature_names) > WIDE or number(params, "feature_fraction", 1) <= FEW
+        layout = "force_col_wise" if by_column else "force_row_wise"
         chosen = any(is_on(params.get(name)) for name in _LAYOUTS)
         params = {name: on for name, on in params.items() if name not in _LAYOUTS or chosen}
         ours |= {"deterministic": True} | ({} if chosen else {layout: True})
     if model.fast:
-        ours["max_bin"] = FAST_BINS
+        ours["max_bin"] = settings.FAST_BINS
     can_cut = params.get("boosting") != "dart"
     return Setting(
         "lightgbm",

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ltrbench.backends.base import Backend
 from ltrbench.errors import InputError, suggest
-from ltrbench.startup import allow_scikit_learn
+from ltrbench.startup import doing_without, make_room_for_plug_ins
 
 BUILT_IN = {
     "lightgbm": "ltrbench.backends.lightgbm:LightGBM",
@@ -17,6 +17,7 @@ BUILT_IN = {
     "neural": "ltrbench.backends.neural:Neural",
     "formula": "ltrbench.backends.formula:Formula",
 }
+UNUSED_BY = dict.fromkeys(("lightgbm", "xgboost"), ("sklearn", "pandas"))
 GROUP = "ltrbench.backends"
 
 
@@ -24,7 +25,7 @@ GROUP = "ltrbench.backends"
 def entry_point(name: str) -> metadata.EntryPoint:
     if name in BUILT_IN:
         return metadata.EntryPoint(name, BUILT_IN[name], GROUP)
-    allow_scikit_learn()
+    make_room_for_plug_ins()
     plug_ins = metadata.entry_points(group=GROUP)
     if name not in plug_ins.names:
         advice = suggest(name, [*BUILT_IN, "auto", *plug_ins.names])
@@ -36,7 +37,8 @@ def entry_point(name: str) -> metadata.EntryPoint:
 def get_backend(name: str) -> Backend:
     point = entry_point(name)
     try:
-        return point.load()()
+        with doing_without(*UNUSED_BY.get(name, ())):
+            return point.load()()
     except Exception as error:
         if "libgomp" not in str(error) and "libomp" not in str(error):
             raise

@@ -22,8 +22,19 @@ USE_METRICS = "ltrbench measures every model itself: use the top-level keys metr
 USE_SEEDS = "use the top-level key seeds, as in seeds: [42]"
 USE_CATEGORICAL = "use data.categorical"
 ONE_SCORE = "a ranker gives each row one score: remove it"
+FAST_BINS = 63
 TREE_KEYS = frozenset(
-    {"objective", "params", "rounds", "early_stopping", "truncation", "pairs", "debias", "device"}
+    {
+        "objective",
+        "params",
+        "rounds",
+        "early_stopping",
+        "truncation",
+        "pairs",
+        "debias",
+        "fast",
+        "device",
+    }
 )
 
 
@@ -91,6 +102,11 @@ def number(params: Params, name: str, default: float) -> float:
 
 def is_on(value: object) -> bool:
     return str(value).lower() in ("true", "+", "1")
+
+
+def points_of(space: Params, *rows: Sequence[object]) -> list[Params]:
+    """Each row gives values in the order of the space's names."""
+    return [dict(zip(space, row, strict=False)) for row in rows]
 
 
 def truncation_level(model: ModelConfig, facts: Facts) -> int | None:

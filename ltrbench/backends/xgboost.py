@@ -15,6 +15,7 @@ from ltrbench.backends.forest import Forest
 from ltrbench.backends.forest_formats import read_xgboost
 from ltrbench.backends.job import Job
 from ltrbench.backends.labels import recode
+from ltrbench.backends.settings import points_of
 from ltrbench.config import ModelConfig
 from ltrbench.dataset import Dataset, Ints
 from ltrbench.errors import InputError
@@ -31,6 +32,14 @@ class XGBoost(Backend):
         "lambda": {"low": 0.01, "high": 30.0, "log": True},
         "truncation": [10, 20, 32, 50],
     }
+    # Small, medium and large randomised trees, and then the library's defaults.
+    starts = points_of(
+        space,
+        (0.15, 3, 1.0, 0.5, 0.8, 1.0, 20),
+        (0.15, 5, 1.0, 0.5, 0.8, 1.0, 32),
+        (0.08, 7, 1.0, 0.5, 0.8, 1.0, 32),
+        (0.3, 6, 1.0, 1.0, 1.0, 1.0, 32),
+    )
 
     def resolve(self, model: ModelConfig, facts: Facts) -> Setting:
         return xgboost_params.resolve(model, facts)

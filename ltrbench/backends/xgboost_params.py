@@ -5,7 +5,7 @@ from ltrbench.backends.base import Facts, Setting
 from ltrbench.backends.settings import Need, Params, is_on, number
 from ltrbench.config import ModelConfig
 from ltrbench.errors import InputError, suggest
-from ltrbench.objectives import PAIR_LOSSES
+from ltrbench.objectives import PAIR_LOSSES, Loss
 
 DEFAULT_TRUNCATION = 32
 _OWN_OBJECTIVES = (
@@ -14,6 +14,8 @@ _OWN_OBJECTIVES = (
     "reg:tweedie count:poisson binary:logistic binary:logitraw binary:hinge"
 )
 OBJECTIVES = [*_OWN_OBJECTIVES.split(), *PAIR_LOSSES]
+_STAND_INS = {"rank:ndcg": "lambdarank", "rank:pairwise": "ranknet"}
+"""Under `fast`, the losses of ours that give the gradients of XGBoost's."""
 _NAMES = (
     "objective booster device base_score boost_from_average tree_method updater eta gamma lambda "
     "alpha max_depth max_leaves max_bin min_child_weight max_delta_step subsample sampling_method "
@@ -107,9 +109,10 @@ def resolve(model: ModelConfig, facts: Facts) -> Setting:
     if "interaction_constraints" in params:
         params["interaction_constraints"] = str(params["interaction_constraints"])
 
-    loss, coding, same_as = None, labels.AS_GIVEN, {}
-    if objective in PAIR_LOSSES:
-        loss = settings.own_loss(model, facts)
+    loss, coding, same_as = _own_loss(model, params, facts), labels.AS_GIVEN, {}
+    if model.fast and bins(params):
+        params.setdefault("max_bin", settings.FAST_BINS)
+    if loss:
         del params["objective"]
         params.setdefault("base_score", 0)
     else:
@@ -135,6 +138,23 @@ def resolve(model: ModelConfig, facts: Facts) -> Setting:
         can_cut=can_cut,
         same_as=same_as,
     )
+
+
+def _own_loss(model: ModelConfig, params: Params, facts: Facts) -> Loss | None:
+    if model.objective in PAIR_LOSSES:
+        return settings.own_loss(model, facts)
+    if not model.fast:
+        return None
+    if model.objective not in _STAND_INS:
+        objectives = ", ".join([*_STAND_INS, *PAIR_LOSSES])
+        raise InputError(f"fast is for {objectives}. Remove it.", ("fast",))
+    if params.get(PAIRING[0]) == "topk":
+        del params[PAIRING[0]]
+    for name in params:
+        if name.startswith(("lambdarank_", "ndcg_")):
+            raise InputError("With fast, use the keys pairs and gain.", ("params", name))
+    usual = Loss(_STAND_INS[model.objective], DEFAULT_TRUNCATION, normalise="lightgbm")
+    return settings.own_loss(model.model_copy(update={"objective": usual.name}), facts, usual)
 
 
 def _set_pairs(model: ModelConfig, params: Params, facts: Facts) -> Params:

@@ -8,6 +8,7 @@ from ltrbench.dataset import Dataset
 from ltrbench.errors import InputError, require
 from ltrbench.experiment.executors import Executor
 from ltrbench.experiment.tasks import Task
+from ltrbench.machine import set_openmp_threads
 from ltrbench.runs.cache import key_of
 from ltrbench.runs.records import Record
 
@@ -70,4 +71,5 @@ def _attempt(task: Task, data: Dataset) -> Record:
 
     # LightGBM's table of gains is shared by a process, so a worker's threads share one fit.
     with _one_at_a_time:
-        return task.attempt(data, get_worker().state.nthreads)
+        set_openmp_threads(threads := get_worker().state.nthreads)  # Dask starts workers with 1
+        return task.attempt(data, threads)

@@ -55,11 +55,13 @@ class ProcessPool(Executor):
         self._feeders: list[threading.Thread] = []
         self._changed, self._closed = threading.Condition(), False
 
-    def warm_up(self) -> None:
-        """Start the first worker ahead of the data. The others start when they get a task."""
-        self._workers[0] = Worker(self._backends)
+    def warm_up(self, workers: int) -> None:
+        """Start these ahead of the data. Any others start when they get a task."""
+        self._workers = {slot: Worker(self._backends) for slot in range(workers)}
 
     def open(self, data_file: Path, workers: int, threads: int) -> Self:
+        for slot in range(workers, len(self._workers)):
+            self._workers[slot].kill()
         for slot in range(workers):
             feeder = threading.Thread(
                 target=self._feed, args=(slot, data_file, threads), daemon=True

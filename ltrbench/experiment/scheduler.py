@@ -14,8 +14,15 @@ from ltrbench.runs.cache import Cache
 from ltrbench.runs.records import Record
 
 T = TypeVar("T")
-Plan = Generator[Sequence[Task], list[Record], T]
+Plan = Generator["Sequence[Task] | Ahead", list[Record], T]
 """Yields the tasks that it needs next, is sent their results, and returns its own."""
+
+
+@dataclass(frozen=True)
+class Ahead:
+    """Starts a plan without waiting for it. Whoever asks for the same tasks later gets its work."""
+
+    plan: Plan[Any]
 
 
 class Progress:
@@ -30,7 +37,7 @@ class Progress:
 
 @dataclass
 class _Waiting:
-    index: int
+    index: int | None
     plan: Plan[Any]
     started: bool = False
     keys: list[str] = field(default_factory=list)
@@ -53,7 +60,7 @@ class Scheduler:
         self._fresh: set[str] = set()
 
     def run(self, plans: Sequence[Plan[T]]) -> list[T]:
-        results: dict[int, T] = {}
+        results: dict[int | None, T] = {}
         ready = [_Waiting(index, plan) for index, plan in enumerate(plans)]
         while ready or self._waiting:
             wanted: dict[str, Task] = {}
@@ -64,9 +71,9 @@ class Scheduler:
             ready = self._collect() if self._waiting else []
             while not self._finished.empty():
                 ready += self._collect()
-        return [results[index] for index in sorted(results)]
+        return [results[index] for index in range(len(plans)) if index in results]
 
-    def _advance(self, waiting: _Waiting, wanted: dict[str, Task], results: dict[int, Any]) -> None:
+    def _advance(self, waiting: _Waiting, wanted: dict[str, Task], results: dict[Any, Any]) -> None:
         """Take a plan forward until it ends or needs something that is not there yet."""
         while len(waiting.records) == len(set(waiting.keys)):
             answer = [waiting.records[key] for key in waiting.keys]
@@ -75,6 +82,9 @@ class Scheduler:
             except StopIteration as end:
                 results[waiting.index] = end.value
                 return
+            if isinstance(tasks, Ahead):
+                self._advance(_Waiting(None, tasks.plan), wanted, results)
+                tasks = []
             waiting.keys, waiting.records = [task.key(self.data) for task in tasks], {}
             waiting.started = True
             distinct = dict(zip(reversed(waiting.keys), reversed(tasks), strict=True))

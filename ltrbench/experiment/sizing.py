@@ -4,6 +4,7 @@ from ltrbench.backends.registry import BUILT_IN
 from ltrbench.config import Config
 from ltrbench.dataset import Dataset
 from ltrbench.experiment.executors import Executor, InProcess, ProcessPool
+from ltrbench.experiment.tuning import UNDER_WAY
 from ltrbench.machine import cpu_count, free_memory
 from ltrbench.runs.cache import Cache
 
@@ -13,10 +14,11 @@ WORTH_A_POOL = 5_000_000
 """Feature values over all fits, below which starting workers costs more than it saves."""
 SMALLEST_FIT = 100_000
 WORKER_BYTES, BYTES_PER_CELL = 400_000_000, 10
+TEXT_BYTES_PER_CELL = 8
 
 
 def plan_workers(cells: int, fits: int, jobs: int | None) -> tuple[int, int]:
-    """How many worker processes, and how many threads in each."""
+    """How many worker processes, and how many threads in each, for so many fits at a time."""
     cpus = cpu_count()
     if jobs is None:
         useful_threads = min(max(cells // CELLS_PER_THREAD, 1), 8)
@@ -31,16 +33,28 @@ def backends_of(config: Config) -> set[str]:
     return named - {"auto"} | ({"lightgbm", "neural"} if "auto" in named else set())
 
 
+def warm_up(config: Config, jobs: int | None, pool: ProcessPool, file_bytes: int) -> None:
+    """Start the workers that files of this size will probably need."""
+    if plan := _plan_pool(config, file_bytes // TEXT_BYTES_PER_CELL, 1, jobs):
+        pool.warm_up(plan[0])
+
+
 def local_executor(
     config: Config, data: Dataset, folds: int, cache: Cache, jobs: int | None, pool: ProcessPool
 ) -> Executor:
-    settings = sum(
-        model.tune.trials if model.tune else 6 if model.backend == "auto" else len(model.points())
-        for model in config.models.values()
-    )
-    cells, fits = data.features.size, settings * folds * len(config.seed_list)
+    cells = data.features.size
+    if (plan := _plan_pool(config, cells, folds, jobs)) and (file := cache.file_of(data)):
+        return pool.open(file, *plan)
+    return InProcess(data, plan_workers(cells, 1, 1)[1])
+
+
+def _plan_pool(config: Config, cells: int, folds: int, jobs: int | None) -> tuple[int, int] | None:
+    """Workers and threads, or None where trials should run in this process."""
+    models, seeds = config.models.values(), len(config.seed_list)
+    fixed = seeds * sum(6 if m.backend == "auto" else len(m.points()) for m in models if not m.tune)
+    searches = [model.tune.trials for model in models if model.tune]
+    work = max(cells, SMALLEST_FIT) * folds * (fixed + sum(searches))
     # A plug-in gets a worker whatever the size, in case it crashes.
-    small = max(cells, SMALLEST_FIT) * fits < WORTH_A_POOL and backends_of(config) <= set(BUILT_IN)
-    if jobs != 1 and (jobs or not small) and (file := cache.file_of(data)):
-        return pool.open(file, *plan_workers(cells, fits, jobs))
-    return InProcess(data, plan_workers(cells, fits, 1)[1])
+    if jobs == 1 or (not jobs and work < WORTH_A_POOL and backends_of(config) <= set(BUILT_IN)):
+        return None
+    return plan_workers(cells, folds * (fixed + UNDER_WAY * len(searches)), jobs)

@@ -1,7 +1,8 @@
 """Searching with Optuna, on validation queries only."""
 
 import warnings
-from functools import cached_property
+from collections import deque
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,12 @@ from ltrbench.config import ModelConfig, Tune
 from ltrbench.config.models import Point, Range, Space
 from ltrbench.errors import InputError, require
 from ltrbench.experiment.bench import Bench, Fit, Pick
-from ltrbench.experiment.scheduler import Plan
+from ltrbench.experiment.scheduler import Ahead, Plan
 from ltrbench.experiment.strategies import Strategy
 
-BATCH = 4
-"""Fixed, so that the search does not depend on the number of workers."""
+UNDER_WAY = 4
+"""Trial n is chosen once trial n − 4 has ended, however many workers there are, so that a search
+repeats exactly and no worker waits for the slowest of a batch."""
 CHECKPOINTS = (20, 40, 80, 160, 320, 640)
 
 
@@ -44,37 +46,49 @@ class Tuning(Strategy):
 
     def search(self, bench: Bench) -> Plan[list[Pick]]:
         assert self.model.tune is not None
-        optuna, total = require("optuna", "tune"), self.model.tune.trials
-        optuna.logging.set_verbosity(optuna.logging.ERROR)
-        with warnings.catch_warnings(action="ignore"):
-            sampler = optuna.samplers.TPESampler(
-                seed=bench.seeds[0],
-                n_startup_trials=2 * BATCH,
-                multivariate=True,
-                constant_liar=True,
-            )
-        study = optuna.create_study(direction="maximize", sampler=sampler)
-        best, curves = Pick([Fit(failure="No trial ended.")]), list[Any]()
-        for start in range(0, total, BATCH):
-            asked = [study.ask() for _ in range(min(BATCH, total - start))]
-            points = [self._suggest(trial) for trial in asked]
-            models = {
-                f"{bench.name} trial {n}": self.at(p) for n, p in enumerate(points, start + 1)
-            }
-            fits = yield from bench.fit(models, bench.seeds[:1], _hopeless_below(curves))
-            for trial, point, (fit,) in zip(asked, points, fits, strict=True):
-                if fit.failure:
-                    return [Pick([fit] * len(bench.seeds), point)]
-                pick = Pick([fit], point)
-                study.tell(trial, pick.valid)
-                if not fit.pruned:
-                    curves.append(fit.trials[0].curve)
-                    best = max(best, pick, key=lambda pick: pick.valid)
+        study, total = self._study(bench.seeds[0]), self.model.tune.trials
+        best, ends = Pick([Fit(failure="No trial ended.")]), list[float]()
+        asked: deque[tuple[Any, Point, Plan[list[list[Fit]]]]] = deque()
+        for number in range(total):
+            for later in range(number + len(asked), min(number + UNDER_WAY, total)):
+                point = self._suggest(trial := study.ask())
+                models = {f"{bench.name} trial {later + 1}": self.at(point)}
+                fitting = partial(bench.fit, models, bench.seeds[:1], _hopeless_below(ends))
+                yield Ahead(fitting())
+                asked.append((trial, point, fitting()))
+            trial, point, plan = asked.popleft()
+            ((fit,),) = yield from plan
+            if fit.failure:
+                return [Pick([fit] * len(bench.seeds), point)]
+            pick = Pick([fit], point)
+            study.tell(trial, pick.valid)
+            if not fit.pruned:
+                ends += [max(curve)] if (curve := fit.trials[0].curve) else []
+                best = max(best, pick, key=lambda pick: pick.valid)
 
         others = bench.seeds[1:] if best.fits[0].random else []
         (rest,) = yield from bench.fit({bench.name: self.at(best.point)}, others)
         winners = [*best.fits, *rest] if others else [*best.fits] * len(bench.seeds)
         return [Pick(winners, best.point)]
+
+    def _study(self, seed: int) -> Any:
+        assert self.model.tune is not None
+        optuna = require("optuna", "tune")
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        with warnings.catch_warnings(action="ignore"):
+            sampler = optuna.samplers.TPESampler(
+                seed=seed, n_startup_trials=UNDER_WAY, multivariate=True, constant_liar=True
+            )
+        study = optuna.create_study(direction="maximize", sampler=sampler)
+        for start in () if self.model.tune.space else get_backend(self.model.backend).starts:
+            study.enqueue_trial(
+                {
+                    name: values.index(start[name]) if isinstance(values, list) else start[name]
+                    for name, values in self.space.items()
+                    if name in start
+                }
+            )
+        return study
 
     def _suggest(self, trial: Any) -> Point:
         def draw(name: str, values: Range | list[Any]) -> Any:
@@ -87,8 +101,6 @@ class Tuning(Strategy):
         return {name: draw(name, values) for name, values in self.space.items()}
 
 
-def _hopeless_below(curves: list[Any]) -> dict[int, float]:
+def _hopeless_below(ends: list[float]) -> dict[int, float]:
     """The median of the values at which the finished trials ended."""
-    if len(curves) < BATCH or not all(curves):
-        return {}
-    return dict.fromkeys(CHECKPOINTS, float(np.median([max(curve) for curve in curves])))
+    return dict.fromkeys(CHECKPOINTS, float(np.median(ends))) if len(ends) >= UNDER_WAY else {}

@@ -10,6 +10,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+from ltrbench.machine import set_openmp_threads
 from ltrbench.startup import start_lean
 
 
@@ -22,11 +23,7 @@ class Worker:
 
         context = get_context("loky")
         self._pipe, there = context.Pipe()
-        self._process = context.Process(
-            target=_serve,
-            args=(there, sorted(backends), os.getpid()),
-            env={"OPENBLAS_NUM_THREADS": "1"},
-        )
+        self._process = context.Process(target=_serve, args=(there, sorted(backends), os.getpid()))
         self._process.start()
         there.close()
 
@@ -64,7 +61,9 @@ def _serve(pipe: Connection, backends: list[str], parent: int) -> None:
     with suppress(EOFError, BrokenPipeError):
         while True:
             task, data_file, threads = pipe.recv()
-            data = data or dataset_from_record(read_record(data_file))
+            if data is None:
+                data = dataset_from_record(read_record(data_file))
+                set_openmp_threads(threads)
             pipe.send(task.attempt(data, threads))
 
 

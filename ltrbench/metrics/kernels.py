@@ -1,14 +1,13 @@
 """Compiled per-query loops. Rows with tied scores get the exact mean over all their orders."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from ltrbench.compiling import compiled
 from ltrbench.dataset import Floats, Ints
 
 DISCOUNTED_SUM, PRECISION_SUM, CASCADE = range(3)
 SHALLOW = 64
-compiled = njit(cache=True, nogil=True)
 
 
 @compiled

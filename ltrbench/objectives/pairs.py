@@ -7,12 +7,14 @@ With a query's rows ranked by score, the pair at ranks i < j weighs
 which covers RankNet, the swap changes in NDCG, MAP and MRR, and LambdaLoss.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
 
+from ltrbench.compiling import compiled
 from ltrbench.dataset import Floats, Ints
+from ltrbench.fingerprints import mix
 
 WEIGHTINGS = ("none", "ndcg", "map", "mrr")
 NONE, NDCG, MAP, MRR = range(4)
@@ -21,7 +23,8 @@ PER_QUERY, LIGHTGBM = 1, 2
 SCORE, EXP, LABEL, GAIN, UPPER, LOWER, FIRST, SECOND = range(8)
 LONG_LIST = 1_000
 
-compiled = njit(cache=True, nogil=True, error_model="numpy")
+# Draws are hashes, so that a query's depend on nothing that another thread does.
+_mix: Any = compiled(mix)
 # Reordering the sums lets the inner loop use vector instructions; it allocates nothing.
 vectorised = njit(error_model="numpy", fastmath=True, _nrt=False)  # type: ignore[call-overload]
 
@@ -135,15 +138,6 @@ def _add_drawn_pairs(
                 sums = _add_pairs(work, i, j, j + 1, by_distance, choices, damp)
                 pull, weight = pull + sums[0], weight + sums[1]
     return pull, weight
-
-
-@compiled
-def _mix(state: np.uint64) -> np.uint64:
-    """SplitMix64: a query's draws depend on nothing that another thread does."""
-    state += np.uint64(0x9E3779B97F4A7C15)
-    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return state ^ (state >> np.uint64(31))
 
 
 @compiled

@@ -4,6 +4,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from ltrbench.compiling import compiled
 from ltrbench.dataset import Ints, Matrix
 
 Bytes = NDArray[np.uint8]
@@ -12,7 +13,6 @@ LOWER_E, LOWER_Q, LOWER_I, LOWER_D = b"eqid"
 LOWER_CASE = 32
 POWERS = 10.0 ** np.arange(64)
 ONE, TEN = np.uint64(1), np.uint64(10)
-compiled = njit(cache=True, nogil=True, error_model="numpy")
 # The helpers allocate nothing, and counting references to `text` would triple their time.
 inlined = njit(forceinline=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
 

@@ -76,7 +76,8 @@ class Table:
             return
         row = int(bad.argmax())
         text = cells.as_texts(self.cells(name)[row : row + 1])[0].as_py()
-        if all(str(self.columns[n][row].as_py()).strip() == n for n in list(self.columns)[-2:]):
+        last = {n: self.columns[n][row : row + 1] for n in list(self.columns)[-2:]}
+        if all(cells.is_text(cell) and str(cell[0]).strip() == n for n, cell in last.items()):
             raise InputError(
                 f"{self.place(row)}: The header is repeated here, as when files are joined. "
                 "Remove this line."

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from numba import njit
 
+from ltrbench.compiling import compiled
 from ltrbench.dataset import Floats, Matrix
 from ltrbench.machine import cpu_count
 
@@ -51,7 +51,7 @@ class Trees:
         return totals.astype(np.float64)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _add_leaves(nodes: np.ndarray, roots: np.ndarray, values: Matrix, totals: np.ndarray) -> None:
     for root in roots:
         for row in range(len(values)):
