@@ -54,7 +54,7 @@ def with_memory(contender, timed=None):
     peak = 0
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(contender)
-        while not wait([running], 0.2).done:
+        while not wait([running], 0.03).done:
             with suppress(psutil.Error):
                 family = psutil.Process().children(recursive=True)
                 peak = max(peak, sum(member.memory_full_info().pss for member in family))

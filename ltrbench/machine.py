@@ -1,9 +1,11 @@
 """The processors and memory that this process can really use, inside a container too."""
 
 import ctypes
+import gc
 from contextlib import suppress
 from pathlib import Path
 
+WORTH_RELEASING = 20_000_000
 _CGROUP_LIMITS = (
     Path("/sys/fs/cgroup/memory.max"),
     Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"),
@@ -32,10 +34,13 @@ def free_memory() -> int:
     return min([psutil.virtual_memory().available, *room])
 
 
-def release_memory() -> None:
-    """Hand freed memory back to the system, which allocators otherwise keep for themselves."""
+def release_memory(cells: int) -> None:
+    """After work on so many values, hand back the freed memory that allocators would keep."""
+    if cells < WORTH_RELEASING:
+        return
     import pyarrow
 
+    gc.collect()
     pyarrow.default_memory_pool().release_unused()
     with suppress(AttributeError, OSError, TypeError):  # only glibc has it
         ctypes.CDLL(None).malloc_trim(0)

@@ -74,6 +74,14 @@ def test_a_script_needs_no_main_guard(shop_csv):
     assert subprocess.check_output([sys.executable, "script.py"], text=True) == "5\n"
 
 
+def test_workers_ignore_the_working_directory_and_what_python_prints_as_it_starts(shop_csv):
+    Path("signal.py").write_text("raise SystemExit")
+    Path("site").mkdir()
+    Path("site/sitecustomize.py").write_text("print('Welcome', end='', flush=True)")
+    command = [sys.executable, "-P", "-m", "ltrbench", "run", write_config(**CONFIG), "--jobs", "2"]
+    subprocess.run(command, env=os.environ | {"PYTHONPATH": "site"}, check=True)
+
+
 def test_failed_trials_lose_nothing_else(faulty, cli):
     done = cli("run", faulty("raise", "crash", "nan", "constant"), "--out", "run", code=3)
     failures = json.loads(Path("run/run.json").read_text())["failures"]

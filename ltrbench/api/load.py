@@ -10,7 +10,6 @@ from ltrbench.config import Config, ConfigSource, DataConfig, is_config_file
 from ltrbench.config.data import FILE_KEYS, without_files
 from ltrbench.dataset import Dataset
 from ltrbench.errors import InputError, under
-from ltrbench.machine import release_memory
 from ltrbench.readers.layout import expand_folder, side_files
 from ltrbench.runs.cache import Cache, key_of
 from ltrbench.runs.files import file_digest
@@ -107,9 +106,7 @@ class Request:
                 raise InputError(f"{files[0]}: The data changed while it was read. Run again.")
             return data
 
-        data = cache.dataset(key, parse_unchanged)
-        release_memory()
-        return data
+        return cache.dataset(key, parse_unchanged)
 
 
 def _with_options(data: Dataset, options: DataConfig) -> Dataset:

@@ -69,7 +69,7 @@ def open_session(
         config = expand(config, data)
         check_slices(config, data)
         folds, findings = _checked_folds(config, data, cache)
-        release_memory()
+        release_memory(data.features.size)
         for finding in target_findings(config, data):
             resources.progress.note(f"Warning: {finding.message}")
             findings.append(finding)

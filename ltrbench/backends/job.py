@@ -76,12 +76,11 @@ class Job:
             while _prepared and cells + sum(size for size, _ in _prepared.values()) > KEPT_CELLS:
                 _prepared.popitem(last=False)
             with self._setting_up():
-                if cells > KEPT_CELLS:
-                    release_memory()
+                release_memory(cells)
                 _prepared[name] = cells, build()
         _prepared.move_to_end(name)
-        if cells > KEPT_CELLS:
-            release_memory()
+        with self._setting_up():
+            release_memory(cells)
         return _prepared[name][1]
 
     def gradient(self) -> Gradient:

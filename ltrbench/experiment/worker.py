@@ -1,52 +1,65 @@
-"""A worker process, from both sides of its pipe. This module imports little, to start quickly."""
+"""A worker process, from both sides of its pipes. This module imports little, to start quickly."""
 
 import os
+import pickle
 import signal
+import sys
 import threading
-import time
 from collections.abc import Collection
 from contextlib import suppress
-from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any
+from queue import SimpleQueue
+from subprocess import PIPE, Popen
+from typing import IO, Any, cast
 
 from ltrbench.machine import set_openmp_threads
 from ltrbench.startup import start_lean
+
+_READY = b"ltrbench worker\n"
 
 
 class Worker:
     """Starts at once, and loads the backends' libraries while it waits for its first task."""
 
     def __init__(self, backends: Collection[str]) -> None:
-        # Unlike multiprocessing's, loky's processes do not run the user's script again.
-        from loky.backend import get_context
-
-        context = get_context("loky")
-        self._pipe, there = context.Pipe()
-        self._process = context.Process(target=_serve, args=(there, sorted(backends), os.getpid()))
-        self._process.start()
-        there.close()
+        # multiprocessing would run the user's script again, and start a process to watch this one.
+        program = (
+            "import signal, sys\n"
+            "signal.signal(signal.SIGINT, signal.SIG_IGN)\n"  # the parent decides what Ctrl-C means
+            f"sys.path[:] = {list(map(str, sys.path))!r}\n"
+            f"from {__name__} import serve\n"
+            f"serve({sorted(backends)!r})"
+        )
+        self._process = Popen([sys.executable, "-P", "-c", program], stdin=PIPE, stdout=PIPE)
+        self._tasks = cast(IO[bytes], self._process.stdin)
+        self._results = cast(IO[bytes], self._process.stdout)
+        self._ready = False
 
     def attempt(self, task: object, data_file: Path, threads: int) -> dict[str, Any] | None:
         """The task's result, or None if the worker died."""
-        with suppress(EOFError, OSError):
-            self._pipe.send((task, data_file, threads))
-            return self._pipe.recv()
+        message = pickle.dumps((task, data_file, threads))
+        with suppress(EOFError, OSError, pickle.UnpicklingError):
+            # A site's start-up code may print before the worker has taken over its stdout.
+            self._ready = self._ready or any(line.endswith(_READY) for line in self._results)
+            self._tasks.write(message)
+            self._tasks.flush()
+            return pickle.load(self._results)
         return None
 
     def kill(self) -> None:
-        self._process.terminate()
+        self._process.kill()
 
     def cause_of_death(self) -> str:
-        self._process.join()
-        code = self._process.exitcode
+        with suppress(OSError), self._process:
+            pass  # closes the pipes
+        code = self._process.wait()
         return str(signal.strsignal(-code)) if code < 0 else f"exit status {code}"
 
 
-def _serve(pipe: Connection, backends: list[str], parent: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
-    os.dup2(2, 1)  # stdout belongs to the result
-    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+def serve(backends: list[str]) -> None:
+    requests, results = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
     start_lean()
     from ltrbench.backends.registry import BUILT_IN, get_backend
     from ltrbench.metrics.kernels import load_kernels
@@ -57,21 +70,26 @@ def _serve(pipe: Connection, backends: list[str], parent: int) -> None:
         with suppress(Exception):
             get_backend(name)
     load_kernels()
-    data = None
-    with suppress(EOFError, BrokenPipeError):
+
+    inbox, data = SimpleQueue[Any](), None
+    threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
+    reply = _READY
+    with suppress(BrokenPipeError):
         while True:
-            task, data_file, threads = pipe.recv()
+            results.write(reply)
+            results.flush()
+            task, data_file, threads = inbox.get()
             if data is None:
                 data = dataset_from_record(read_record(data_file))
                 set_openmp_threads(threads)
-            pipe.send(task.attempt(data, threads))
-
-
-def _end_with(parent: int) -> None:
-    import psutil
-
-    with suppress(psutil.Error):
-        process = psutil.Process(parent)
-        while process.status() != psutil.STATUS_ZOMBIE:
-            time.sleep(0.3)
+            reply = pickle.dumps(task.attempt(data, threads))
     os._exit(1)
+
+
+def _listen(requests: IO[bytes], inbox: SimpleQueue[Any]) -> None:
+    """The pipe closes when the parent dies, which ends the worker even in the middle of a task."""
+    try:
+        while True:
+            inbox.put(pickle.load(requests))
+    finally:
+        os._exit(1)
