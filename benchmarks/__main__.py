@@ -2,12 +2,12 @@
 
 import argparse
 
-from benchmarks import jobs, pieces
+from benchmarks import jobs, pieces, tuning
 
 CASES = {
     case.__name__: case
     for case in (
-        *(jobs.small, jobs.large, jobs.fast_quality, jobs.scale, jobs.tune),
+        *(jobs.small, jobs.large, jobs.fast_quality, jobs.scale, tuning.tune),
         *(
             pieces.start_up,
             pieces.loading,

@@ -2,7 +2,6 @@
 
 import json
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -110,36 +109,3 @@ def scale(repeats):
     report(
         f"large job, against ten times the rows ({memory})", one, ten, "at most 12×, 10× the memory"
     )
-
-
-def tune(repeats):
-    """Both sides search the first fold. One that never gets there counts as infinitely slow."""
-    from ltrbench.backends.lightgbm import LightGBM
-
-    for name, data in (
-        ("MQ2008", inputs.MQ2008),
-        ("generated 30,000 × 30", inputs.web_split(30_000, 30, list_length=30)),
-    ):
-        plain, own = [], []
-        for seed in range(5):
-            plain.append(process(peer("plain_optuna", data, json.dumps(LightGBM.space), seed)))
-            race = process(
-                [
-                    *LTRBENCH[:1],
-                    inputs.ROOT / "benchmarks/tune_race.py",
-                    data,
-                    seed,
-                    plain[-1].output,
-                ]
-            )
-            own.append(race.seconds if race.output.strip() == "reached" else np.inf)
-        ratios = ", ".join(
-            f"{script.seconds / seconds:.1f}×" for script, seconds in zip(plain, own, strict=True)
-        )
-        theirs = Cost(median(cost.seconds for cost in plain))
-        report(
-            f"`tune` on {name}, to a plain script's best (by seed: {ratios})",
-            Cost(median(own)),
-            theirs,
-            "3×",
-        )

@@ -1,4 +1,4 @@
-"""Fifty trials of a plain Optuna script over ltrbench's default space. Prints the best NDCG@10."""
+"""Fifty trials of a plain Optuna script over a given space. Prints the best NDCG@10."""
 
 import json
 import sys
@@ -31,7 +31,7 @@ def objective(trial):
         else:
             suggest = trial.suggest_int if isinstance(values["low"], int) else trial.suggest_float
             params[name] = suggest(name, **values)
-    params["lambdarank_truncation_level"] = params.pop("truncation")
+    params["lambdarank_truncation_level"] = params.pop("truncation", 30)
     rows = lgb.Dataset(features, labels, group=sizes)
     held_out = lgb.Dataset(valid[0], valid[1], group=valid[2], reference=rows)
     booster = lgb.train(

@@ -32,7 +32,8 @@ class LightGBM(Backend):
         "lambda_l2": {"low": 0.001, "high": 30.0, "log": True},
         "extra_trees": [False, True],
         "truncation": [10, 20, 30, 50],
-        # A choice of one: it lets every trial use the same bins.
+        # Choices of one, so that every trial uses the same, coarse bins.
+        "max_bin": [settings.FAST_BINS],
         "feature_pre_filter": [False],
     }
     # Small, medium and large randomised trees, and then next to the library's defaults.

@@ -31,6 +31,7 @@ class XGBoost(Backend):
         "subsample": {"low": 0.5, "high": 1.0},
         "lambda": {"low": 0.01, "high": 30.0, "log": True},
         "truncation": [10, 20, 32, 50],
+        "max_bin": [settings.FAST_BINS],
     }
     # Small, medium and large randomised trees, and then the library's defaults.
     starts = points_of(
@@ -52,6 +53,8 @@ class XGBoost(Backend):
             or params.keys() & xgboost_params.PAIRING
         ):
             space.pop("truncation", None)
+        if not xgboost_params.bins(params):
+            space.pop("max_bin", None)
         if xgboost_params.is_linear(params):
             return {name: space[name] for name in ("eta", "lambda", "truncation") if name in space}
         return space
