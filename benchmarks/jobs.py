@@ -1,6 +1,7 @@
 """The whole job, from files to a table, against the scripts that people would write."""
 
 import json
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,17 +12,18 @@ import ltrbench
 from benchmarks import inputs
 from benchmarks.measure import LTRBENCH, Cost, in_turns, peer, process, report, with_memory
 from benchmarks.peers import recipe
+from ltrbench.machine import cpu_count
 
 
-def ours(data, cache=None, *options, **changes):
+def ours(data, cache=None, *options, fast=()):
     fixed = {"rounds": recipe.ROUNDS, "early_stopping": False}
     sweep = {"truncation": list(recipe.layout(data)[2])}
     models = {
         "pairwise": {"backend": "xgboost", "params": recipe.XGBOOST} | fixed,
-        "lambdamart": {"backend": "lightgbm", "params": recipe.LIGHTGBM, "sweep": sweep}
-        | fixed
-        | changes,
+        "lambdamart": {"backend": "lightgbm", "params": recipe.LIGHTGBM, "sweep": sweep} | fixed,
     }
+    for name in fast:
+        models[name]["fast"] = True
     with TemporaryDirectory() as folder:
         config = Path(folder, "job.yaml")
         config.write_text(
@@ -42,21 +44,23 @@ def ndcg(cost):
     )
 
 
+def _floor(data):
+    """The expert's library calls on one thread each, as if shared perfectly among the cores."""
+    output = process(peer("expert", data), OMP_NUM_THREADS="1").output
+    return Cost(json.loads(output)["training"] / cpu_count())
+
+
 def _contest(name, data, repeats, expert_target, *more):
     scripts = [lambda s=script: process(peer(s, data)) for script in ("usual", "expert")]
-    costs = own, usual, expert, *_ = in_turns([lambda: ours(data), *scripts, *more], repeats)
+    contenders = [lambda: ours(data), *scripts, lambda: _floor(data), *more]
+    own, usual, expert, floor, *others = in_turns(contenders, repeats)
     for script in (usual, expert):
         np.testing.assert_allclose(ndcg(own), ndcg(script), atol=1e-6)
     report(f"{name} job, against the usual script", own, usual, "2×")
+    report(f"{name} job's floor, against the expert script", floor, expert, "")
     own, expert = with_memory(lambda: ours(data), own), with_memory(scripts[1], expert)
-    training = json.loads(expert.output)["training"]
-    report(
-        f"{name} job, against the expert script (which trains for {training:.1f} s)",
-        own,
-        expert,
-        expert_target,
-    )
-    return costs
+    report(f"{name} job, against the expert script", own, expert, expert_target)
+    return own, expert, others
 
 
 def small(repeats):
@@ -64,17 +68,13 @@ def small(repeats):
 
 
 def large(repeats):
-    data = inputs.web_split()
-    own, _, expert, fast = _contest(
-        "large", data, repeats, "1.2×, in no more memory", lambda: ours(data, fast=True)
-    )
-    change = ", ".join(f"{gap:+.4f}" for gap in (ndcg(fast) - ndcg(own))[1:])
-    report(
-        f"large job with `fast: true` (NDCG@10 {change}), against the expert script",
-        fast,
-        expert,
-        "2×",
-    )
+    data, choices = inputs.web_split(), (["lambdamart"], ["lambdamart", "pairwise"])
+    quicker = (lambda names=names: ours(data, fast=names) for names in choices)
+    own, expert, others = _contest("large", data, repeats, "1.2×, in no more memory", *quicker)
+    for names, fast in zip(choices, others, strict=True):
+        change = ", ".join(f"{gap:+.4f}" for gap in ndcg(fast) - ndcg(own))
+        what = f"large job with `fast` on {' and '.join(names)} (NDCG@10 {change})"
+        report(f"{what}, against the expert script", fast, expert, "2×")
     with TemporaryDirectory() as cache:
         first = ours(data, cache)
         (again,) = in_turns([lambda: ours(data, cache)], 5)
@@ -83,23 +83,17 @@ def large(repeats):
 
 def fast_quality(repeats):
     """The large job has too few test queries to show a change of 0.003, so this uses folds."""
-    exact = {
-        "backend": "lightgbm",
-        "params": recipe.LIGHTGBM,
-        "rounds": 100,
-        "early_stopping": False,
-    }
-    for name, data, seeds in (
-        ("MQ2008", inputs.MQ2008, 10),
-        ("the large file", inputs.web_file(), 1),
-    ):
+    recipes = {"lightgbm": recipe.LIGHTGBM, "xgboost": recipe.XGBOOST}
+    sets = ("MQ2008", inputs.MQ2008, 10), ("the large file", inputs.web_file(), 1)
+    for (name, data, seeds), backend in product(sets, recipes):
+        exact = {"backend": backend, "params": recipes[backend], "rounds": recipe.ROUNDS}
+        exact["early_stopping"] = False
         config = {"models": {"exact": exact, "fast": exact | {"fast": True}}, "seeds": seeds}
         run = ltrbench.run(config, data, save=False, cache=False)
         (gap,), (slow, fast) = run.comparison.comparisons, (Cost(m.seconds) for m in run.models)
         change = f"NDCG@10 {gap.delta:+.4f}, interval {gap.low:+.4f} to {gap.high:+.4f}"
-        report(
-            f"a `fast` fit on {name} ({change}), against LightGBM's own", fast, slow, "within 0.003"
-        )
+        what = f"a `fast` fit on {name} ({change}), against {backend}'s own"
+        report(what, fast, slow, "within 0.003")
 
 
 def scale(repeats):

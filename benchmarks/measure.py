@@ -31,10 +31,10 @@ def peer(name, *arguments):
     return [sys.executable, ROOT / f"benchmarks/peers/{name}.py", *arguments]
 
 
-def process(*commands, cache=None):
+def process(*commands, cache=None, **variables):
     """The commands in turn, in an empty folder and by default with an empty cache."""
     with TemporaryDirectory() as folder:
-        environment = os.environ | {"LTRBENCH_CACHE": str(cache or f"{folder}/cache")}
+        environment = os.environ | variables | {"LTRBENCH_CACHE": str(cache or f"{folder}/cache")}
         start = perf_counter()
         for command in commands:
             arguments = list(map(str, command))

@@ -52,10 +52,16 @@ def loading(repeats):
 
     if not (table := path.with_suffix(".csv")).exists():
         generate.write_csv(own.output, table)
-    costs = in_turns(
-        [lambda f=f: call(lambda: f(table)) for f in (ltrbench.load, pd.read_csv)], repeats
-    )
+    readers = ltrbench.load, pd.read_csv
+    costs = in_turns([lambda f=f: call(lambda: f(table)) for f in readers], repeats)
     report("load CSV, against pandas", *costs, "")
+    with TemporaryDirectory() as folder:
+        rows = pd.read_csv(table, nrows=100_000)
+        gaps = np.random.default_rng(0).random(rows.shape) < 0.05
+        gaps[:, :2] = False
+        rows.mask(gaps).to_csv(table := Path(folder, "gaps.csv"), index=False)
+        costs = in_turns([lambda f=f: call(lambda: f(table)) for f in readers], repeats)
+    report("load CSV with empty cells, against pandas", *costs, "")
 
 
 def metrics(repeats):

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 from ltrbench import generate
+from ltrbench.experiment.tasks import Trial
 from tests.helpers import ROOT, as_frame
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -56,3 +57,16 @@ def cli():
         return done
 
     return call
+
+
+@pytest.fixture
+def trained(monkeypatch, shop_csv):
+    """The labels of the trials that really train."""
+    labels, run = [], Trial.run
+
+    def counted(self, *arguments):
+        labels.append(self.label.rpartition(", fold")[0])
+        return run(self, *arguments)
+
+    monkeypatch.setattr(Trial, "run", counted)
+    return labels

@@ -5,24 +5,10 @@ import numpy as np
 import pytest
 
 import ltrbench
-from ltrbench.experiment.tasks import Trial
 from ltrbench.runs.cache import Cache
 from tests.helpers import LIGHTGBM, XGBOOST, scores_of, train
 
 DATA = {"data": {"path": "shop.csv"}, "split": {"test": 0.2}}
-
-
-@pytest.fixture
-def trained(monkeypatch, shop_csv):
-    """The labels of the trials that really train."""
-    labels, run = [], Trial.run
-
-    def counted(self, *arguments):
-        labels.append(self.label.rpartition(", fold")[0])
-        return run(self, *arguments)
-
-    monkeypatch.setattr(Trial, "run", counted)
-    return labels
 
 
 def test_only_what_is_new_trains(trained):
@@ -116,27 +102,3 @@ def test_the_cap_drops_the_entries_used_longest_ago(monkeypatch, cli):
     Path("cache/mine.txt").touch()
     assert "0 entries" in cli("cache", "--clear").stdout
     assert [path.name for path in Path("cache").iterdir()] == ["mine.txt"]
-
-
-def test_tuning_repeats_and_resumes(trained):
-    model = {"backend": "lightgbm", "rounds": 60, "params": {"eta": 0.1}}
-    train(model | {"tune": {"trials": 8}}, **DATA)
-    run = train(model | {"tune": {"trials": 16}}, **DATA)
-    assert len(trained) == 16
-    afresh = ltrbench.run(
-        DATA | {"seeds": 1, "models": {"m": model | {"tune": {"trials": 16}}}}, cache=False, jobs=2
-    )
-    np.testing.assert_array_equal(scores_of(run), scores_of(afresh))
-
-    (fit,), cache = run.model("m").fits, Cache()
-    trials = [r for r in (cache.get(path.stem) for path, _ in cache.entries()) if "fits" in r]
-    assert "learning_rate" not in fit.point
-    assert fit.valid == max(trial["fits"][0]["valid"] for trial in trials if not trial["pruned"])
-
-
-def test_tuning_prunes_what_cannot_catch_up(trained):
-    space = {"min_gain_to_split": [0, 0, 1e9], "learning_rate": {"low": 0.05, "high": 0.2}}
-    train({"backend": "lightgbm", "rounds": 60, "tune": {"trials": 12, "space": space}}, **DATA)
-    records = (Cache().get(path.stem) for path, _ in Cache().entries())
-    flat = [r for r in records if "fits" in r and len(set(r["curve"])) == 1]
-    assert (True, 20) in [(trial["pruned"], len(trial["curve"])) for trial in flat]

@@ -14,6 +14,7 @@ from ltrbench.metrics import Ruler
 from tests.helpers import LIGHTGBM, PARTS, XGBOOST, scores_of, train, write_parts
 
 BAGGED = {"bagging_fraction": 0.7, "bagging_freq": 2, "feature_fraction": 0.8}
+FEW = {"feature_fraction": 0.4, "extra_trees": True}
 
 
 def plain(backend, params, rounds=15, labels=None, weights=None):
@@ -36,6 +37,7 @@ def plain(backend, params, rounds=15, labels=None, weights=None):
     [
         ("lightgbm", "lambdarank", {}, {}),
         ("lightgbm", "lambdarank", {"params": BAGGED}, BAGGED),
+        ("lightgbm", "lambdarank", {"params": FEW}, FEW | {"force_row_wise": True}),
         ("lightgbm", "lambdarank", {"truncation": 3}, {"lambdarank_truncation_level": 3}),
         ("lightgbm", "lambdarank", {"truncation": "all"}, {"lambdarank_truncation_level": 999}),
         ("lightgbm", "lambdarank", {"params": {"boosting": "DART"}}, {"boosting": "dart"}),

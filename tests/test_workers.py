@@ -9,9 +9,12 @@ from pathlib import Path
 
 import psutil
 import pytest
+from threadpoolctl import threadpool_info
 
 import ltrbench
 from ltrbench.experiment import sizing
+from ltrbench.experiment.executors import ProcessPool
+from ltrbench.runs.cache import Cache
 from tests.helpers import LIGHTGBM, ROOT, XGBOOST, install_plug_in, write_config
 
 MODELS = {
@@ -80,6 +83,21 @@ def test_workers_ignore_the_working_directory_and_what_python_prints_as_it_start
     Path("site/sitecustomize.py").write_text("print('Welcome', end='', flush=True)")
     command = [sys.executable, "-P", "-m", "ltrbench", "run", write_config(**CONFIG), "--jobs", "2"]
     subprocess.run(command, env=os.environ | {"PYTHONPATH": "site"}, check=True)
+
+
+class CountThreads:
+    affinity = None
+
+    def attempt(self, data, threads):
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "openmp"}
+
+
+@pytest.mark.parametrize(("outside", "threads"), [("1", 2), ("2", 1)])
+def test_a_workers_libraries_get_the_planned_threads(shop, monkeypatch, outside, threads):
+    monkeypatch.setenv("OMP_NUM_THREADS", outside)
+    with Cache.open() as cache, ProcessPool({"lightgbm", "xgboost"}) as pool:
+        pool.open(cache.file_of(ltrbench.load(shop)), 1, threads)
+        assert pool.submit(CountThreads()).result() == {threads}
 
 
 def test_failed_trials_lose_nothing_else(faulty, cli):

@@ -114,7 +114,7 @@ class ModelConfig(Section):
     debias: bool = False
     """Correct for the position at which rows were shown."""
     fast: bool = False
-    """Train LambdaMART with ltrbench's gradient and coarser bins."""
+    """Train a pairwise objective with ltrbench's gradient and coarser bins."""
     device: str | None = None
     """cpu, cuda or cuda:N."""
 

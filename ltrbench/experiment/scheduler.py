@@ -58,6 +58,7 @@ class Scheduler:
         self._finished: SimpleQueue[tuple[str, Record]] = SimpleQueue()
         self._announced: set[str] = set()
         self._fresh: set[str] = set()
+        self._failed: dict[str, Record] = {}
 
     def run(self, plans: Sequence[Plan[T]]) -> list[T]:
         results: dict[int | None, T] = {}
@@ -92,7 +93,7 @@ class Scheduler:
                 self._request(key, distinct[key], waiting, wanted)
 
     def _request(self, key: str, task: Task, waiting: _Waiting, wanted: dict[str, Task]) -> None:
-        record = None if key in self._waiting else self.cache.get(key)
+        record = None if key in self._waiting else self._failed.get(key) or self.cache.get(key)
         if isinstance(task, Trial) and key not in self._announced:
             self._announced.add(key)
             self.progress.trial_planned(task.label, cached=record is not None)
@@ -122,6 +123,8 @@ class Scheduler:
         """Wait for one result, and return the plans that it completes."""
         key, record = self._finished.get()
         self._fresh.add(key)
+        if "failure" in record:
+            self._failed[key] = record
         plans = self._waiting.pop(key)
         for waiting in plans:
             waiting.records[key] = record | {"cached": False}
