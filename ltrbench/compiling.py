@@ -1,4 +1,7 @@
-"""How kernels are compiled. Importing this loads numba, which takes a few tenths of a second."""
+"""How kernels are compiled. Importing this loads numba, which takes a few tenths of a second.
+
+Kernels copy in loops: assigning one array to another adds over a second to each new install's wait.
+"""
 
 from importlib import import_module
 

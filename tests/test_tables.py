@@ -207,3 +207,15 @@ def test_a_dataset_is_not_read_again(shop):
     assert "in_stock" not in ltrbench.load(data, ignore="in_stock", query="query_id").feature_names
     with pytest.raises(InputError, match="read already"):
         ltrbench.load(data, label="in_stock")
+
+
+@pytest.mark.parametrize("gap", ["", "NA", "\\N", "n/a"])
+@pytest.mark.parametrize("first_gap", [0, 900])
+@pytest.mark.parametrize("marks", [",.", ";,"])
+def test_gaps_anywhere_in_long_columns_are_missing_values(gap, first_gap, marks):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(1000, 3)) * [1e-8, 1, 1e4]
+    values[first_gap::7] = np.nan
+    frame = pd.DataFrame(values, columns=list("abc")).assign(qid=np.arange(1000) // 10, label=1)
+    frame.to_csv("gaps.csv", index=False, na_rep=gap, sep=marks[0], decimal=marks[1])
+    np.testing.assert_array_equal(ltrbench.load("gaps.csv").features, values.astype(np.float32))

@@ -26,8 +26,11 @@ def rank(scores: Floats, offsets: Ints, depth: int, share_ties: bool) -> tuple[I
         if min(depth, stop - start) <= SHALLOW:
             count = _select_best(scores, start, stop, depth, top)
         else:
-            top[:] = start + np.argsort(-scores[start:stop], kind="mergesort")
-            count = min(depth, np.sum(~np.isnan(scores[start:stop])))
+            count = 0
+            for row in np.argsort(-scores[start:stop], kind="mergesort"):
+                if count < depth and not np.isnan(scores[start + row]):
+                    top[count] = start + row
+                    count += 1
         if share_ties and count == depth:
             last = top[count - 1]
             for row in range(last + 1, stop):

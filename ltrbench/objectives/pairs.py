@@ -59,7 +59,7 @@ def add_gradients(
         rows = order[offsets[query] : offsets[query + 1]]
         size = len(rows)
         if choices.weighting != NONE or choices.depth < size:
-            _sort(rows, scores)
+            _sort(rows, offsets[query], scores)
         low, high = np.inf, -np.inf
         for rank, row in enumerate(rows):
             work[SCORE, rank], work[LABEL, rank] = scores[row], labels[row]
@@ -141,11 +141,13 @@ def _add_drawn_pairs(
 
 
 @compiled
-def _sort(rows: Ints, scores: Floats) -> None:
+def _sort(rows: Ints, start: int, scores: Floats) -> None:
     """Best first, ties in row order. Insertion is quick, since few rows move between rounds."""
     if len(rows) > LONG_LIST:
-        start = rows.min()
-        rows[:] = start + np.argsort(-scores[start : start + len(rows)], kind="mergesort")
+        for rank, row in enumerate(
+            np.argsort(-scores[start : start + len(rows)], kind="mergesort")
+        ):
+            rows[rank] = start + row
         return
     for rank in range(1, len(rows)):
         row, place = np.uint64(rows[rank]), np.uint64(rank)

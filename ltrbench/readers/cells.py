@@ -1,6 +1,7 @@
 """Numbers and dates as people spell them."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -13,11 +14,12 @@ from ltrbench.dataset import Bools, Floats, Ints
 Cells: TypeAlias = pa.Array | pa.ChunkedArray
 
 MISSING = ["", "na", "n/a", "nan", "-nan", "null", "none", "nil", "#n/a", "<na>", "\\n", "-", "?"]
+_USUAL_GAPS = ["", "NA", "NULL", "null", "\\N"]
 BOOLEANS = {"true": 1, "false": 0, "yes": 1, "no": 0, "t": 1, "f": 0, "y": 1, "n": 0}
 _PLAIN = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY_AND_MONTH = r"(\d{1,2})([-/.])(\d{1,2})[-/.](\d{4}|\d\d)\b"
-_DATE = (
+_DATE = re.compile(
     rf"(?i)^([a-z]+,? )?(\d{{4}}[-/.]\d\d?[-/.]\d\d?|{_DAY_AND_MONTH}|\d\d?[- .]+{_MONTH}[- ,]+\d\d"
     rf"|{_MONTH} +\d\d?[a-z]*,? \d\d|\d{{8}}t\d\d)"
 )
@@ -92,12 +94,11 @@ def decimal_mark(texts: pa.Array) -> str | None:
 
 def parse_numbers(cells: Cells, usual_mark: str | None, forced: bool = False) -> Numbers:
     """`usual_mark` is the decimal mark of the file's other columns, or the user's if `forced`."""
-    if not is_text(cells) or usual_mark != ",":
-        try:
-            values = as_numpy(cells.cast(pa.float64(), safe=False))
+    for gaps in ([], _USUAL_GAPS):
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            _cast(cells[:200], usual_mark, gaps)  # Arrow is slow to give up on a long column
+            values = _cast(cells, usual_mark, gaps)
             return Numbers(values, np.zeros(len(values), bool))
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            pass
     encoded = as_texts(cells).dictionary_encode()
     spellings, rows = pc.utf8_lower(encoded.dictionary), as_numpy(encoded.indices)
     values, missing = np.full(len(spellings), np.nan), is_missing(spellings)
@@ -129,6 +130,16 @@ def parse_numbers(cells: Cells, usual_mark: str | None, forced: bool = False) ->
     return Numbers(values[rows], (np.isnan(values) & ~missing)[rows])
 
 
+def _cast(cells: Cells, mark: str | None, gaps: list[str]) -> Floats:
+    """The quick way, for a column of nothing but plain numbers and `gaps`."""
+    if is_text(cells) and gaps:
+        cells = pc.if_else(pc.is_in(cells, pa.array(gaps, cells.type)), None, cells)
+    if is_text(cells) and mark == ",":
+        # A point becomes a letter, so that the cast fails and the slow way decides what it means.
+        cells = pc.replace_substring(pc.replace_substring(cells, ".", "x"), ",", ".")
+    return as_numpy(cells.cast(pa.float64(), safe=False))
+
+
 def _plainly_spelt(texts: pa.Array, mark: str) -> pa.Array:
     """Without currency signs and thousands separators, and with a decimal point."""
     if not matching(texts, r"[^-+.0-9a-z/]" if mark == "." else ".").any():
@@ -147,8 +158,8 @@ def _plainly_spelt(texts: pa.Array, mark: str) -> pa.Array:
 
 
 def look_like_dates(texts: pa.Array) -> bool:
-    present = ~is_missing(texts)
-    return bool(present.any() and matching(texts, _DATE)[present].mean() > 0.5)
+    dates = sum(bool(_DATE.match(text)) for text in texts.to_pylist())
+    return dates > 0 and dates > int(np.sum(~is_missing(texts))) / 2
 
 
 def parse_dates(texts: pa.Array, order: str | None) -> Floats:

@@ -66,7 +66,8 @@ def scan(text: Bytes) -> tuple[Ints, Ints, Ints, NDArray[np.float32], Ints, int]
     rows[row, 0], rows[row, 1] = line, entry
     tokens = np.empty((len(odd), 4), np.int64)
     for number, token in enumerate(odd):
-        tokens[number] = token
+        for field in range(4):
+            tokens[number, field] = token[field]
     return rows[: row + 1], bounds[:row], indices[:entry], values[:entry], tokens, line
 
 
