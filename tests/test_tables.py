@@ -5,9 +5,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 import ltrbench
 from ltrbench import InputError
+from ltrbench.readers.files import as_text
 from tests.test_svmlight import load
 
 CLEAN = "qid,label,price,brand\n" + "007,2,1234.5,é\n7,0,,b\n007,1,0.25,b\n" * 3
@@ -219,3 +222,20 @@ def test_gaps_anywhere_in_long_columns_are_missing_values(gap, first_gap, marks)
     frame = pd.DataFrame(values, columns=list("abc")).assign(qid=np.arange(1000) // 10, label=1)
     frame.to_csv("gaps.csv", index=False, na_rep=gap, sep=marks[0], decimal=marks[1])
     np.testing.assert_array_equal(ltrbench.load("gaps.csv").features, values.astype(np.float32))
+
+
+@pytest.mark.parametrize("negative", ["\u2212{}", "{}-", "({})"])
+@pytest.mark.parametrize("marks", [",.", ";,"])
+def test_spellings_of_negative_numbers(negative, marks):
+    values = np.random.default_rng(0).uniform(1, 30, 300).round(4)
+    rows = (f"q-{n // 10},{n % 3},{negative.format(value)}\n" for n, value in enumerate(values))
+    text = "query_id,label,delta\n" + "".join(rows)
+    data = load(text.replace(",", marks[0]).replace(".", marks[1]))
+    np.testing.assert_array_equal(data.features[:, 0], -values.astype(np.float32))
+
+
+@given(st.text(st.characters(categories=["L", "S"], min_codepoint=160), min_size=1, max_size=4))
+@example("\u2212")
+def test_valid_utf8_is_never_taken_for_another_encoding(word):
+    content = "query_id,label\n" + "".join(f"q-{n},{word}{n}.25\n" for n in range(200))
+    assert as_text(content.encode(), Path()) == content

@@ -86,7 +86,7 @@ def decimal_mark(texts: pa.Array) -> str | None:
     def proofs(mark: str, other: str) -> int:
         fraction = rf"(\d*{mark}(\d\d?|\d{{4,}})|(0?|\d{{4,}}){mark}\d+|\d+{mark}\d+[eE][-+]?\d+)"
         grouped = rf"\d{{1,3}}({other}\d{{3}})+({mark}\d+|{other}\d{{3}})"
-        return int(matching(texts, rf"^[-+−($€£]*({fraction}|{grouped})[ %€)]*$").sum())
+        return int(matching(texts, rf"^[-+−($€£]*({fraction}|{grouped})[- %€)]*$").sum())
 
     points, commas = proofs(r"\.", ","), proofs(",", r"\.")
     return None if points == commas == 0 else "." if points >= commas else ","
@@ -142,11 +142,12 @@ def _cast(cells: Cells, mark: str | None, gaps: list[str]) -> Floats:
 
 def _plainly_spelt(texts: pa.Array, mark: str) -> pa.Array:
     """Without currency signs and thousands separators, and with a decimal point."""
-    if not matching(texts, r"[^-+.0-9a-z/]" if mark == "." else ".").any():
+    if not matching(texts, r"[^-+.0-9a-z/]|\d-$" if mark == "." else ".").any():
         return texts
     for pattern, plain in (
         ("−", "-"),
         (r"^\((.*)\)$", r"-\1"),
+        (r"^(.*\d)-$", r"-\1"),
         (r"^([-+]?)[$€£¥] ?|[ \x{a0}]?[$€£¥]$", r"\1"),
         (r"[ \x{a0}]?%$", "e-2"),
     ):

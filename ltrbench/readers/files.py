@@ -16,6 +16,7 @@ from ltrbench.machine import free_memory
 MAX_FEATURES = 20_000
 MAX_LINE = 1 << 20
 HEAD = 2 * MAX_LINE
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 
 
@@ -34,10 +35,11 @@ def open_bytes(path: Path) -> Iterator[BinaryIO]:
 
 
 def encoding_of(content: bytes, path: Path) -> str:
-    match = from_bytes(content, threshold=20, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if match is None:
+    """The first that fits. The library's own ranking can prefer Windows-1252 to valid UTF-8."""
+    fitting = [m.encoding for m in from_bytes(content, threshold=20, cp_isolation=ENCODINGS)]
+    if not fitting:
         raise InputError(f"{path}: The text's encoding is not one ltrbench reads. Save as UTF-8.")
-    return match.encoding
+    return min(fitting, key=ENCODINGS.index)
 
 
 def read_utf8(path: Path) -> bytes:
