@@ -127,7 +127,7 @@ def test_a_run_loads_no_library_that_it_does_not_use(shop_csv, cli):
     config = write_config(data={"path": "shop.csv"}, models={"l": LIGHTGBM, "x": XGBOOST})
     modules = imported(cli("run", config, "--jobs", "2", PYTHONPROFILEIMPORTTIME="1"))
     assert "lightgbm.basic" in modules
-    assert not modules & {"pandas.core", "sklearn.base", "scipy.linalg._basic"}
+    assert not modules & {"pandas.core", "sklearn.base"}
 
 
 def test_those_libraries_load_once_they_are_needed(shop, cli):

@@ -88,6 +88,7 @@ def test_bad_configs(text, message):
         ("backend: lightgbm, debias: true", "data.position"),
         ("backend: lightgbm, device: cuda", "CUDA"),
         ("backend: xgboost, device: cuda", "no GPU"),
+        ("backend: xgboost, early_stopping: 5, params: {one_drop: 1}", "early_stopping: false"),
         ("backend: neural, fast: true", "would ignore"),
         ("backend: xgboost, objective: 'rank:map', fast: true", "fast is for"),
         ("backend: xgboost, fast: true, params: {ndcg_exp_gain: false}", "pairs and gain"),

@@ -79,8 +79,10 @@ def _lightgbm_tree(entry: dict[str, str]) -> Tree:
 
 def read_xgboost(booster: dict[str, Any]) -> tuple[list[Tree], Sequence[float]]:
     """The trees of a model's `gradient_booster`, and the weight of each."""
-    entries = booster.get("gbtree", booster)["model"].get("trees", [])
-    return list(map(_xgboost_tree, entries)), booster.get("weight_drop") or [1.0] * len(entries)
+    model = booster.get("gbtree", booster)["model"]
+    entries = model.get("trees", [])
+    weights = booster.get("weight_drop") or model.get("weight_drop")  # newer versions moved them
+    return list(map(_xgboost_tree, entries)), weights or [1.0] * len(entries)
 
 
 def _xgboost_tree(entry: dict[str, Any]) -> Tree:

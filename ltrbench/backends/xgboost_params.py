@@ -55,6 +55,7 @@ LIFTED = {
 }
 NO_EFFECT_ON_RESULTS = ("nthread", "verbosity", "validate_parameters")
 PAIRING = ("lambdarank_pair_method", "lambdarank_num_pair_per_sample")
+_DROPOUT = ("rate_drop", "one_drop")
 _SAMPLING = ("subsample", "colsample_bytree", "colsample_bylevel", "colsample_bynode")
 NEEDS: list[Need] = [
     (["ndcg_exp_gain"], lambda p: p["objective"] == "rank:ndcg", "the objective rank:ndcg"),
@@ -122,7 +123,7 @@ def resolve(model: ModelConfig, facts: Facts) -> Setting:
             same_as = _set_pairs(model, params, facts)
     if model.device:
         params["device"] = model.device
-    can_cut = params.get("booster", "gbtree") == "gbtree" and "rate_drop" not in params
+    can_cut = params.get("booster", "gbtree") == "gbtree" and not params.keys() & _DROPOUT
     return Setting(
         "xgboost",
         params,
