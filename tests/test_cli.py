@@ -2,6 +2,8 @@ import csv
 import io
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -140,3 +142,16 @@ def test_those_libraries_load_once_they_are_needed(shop, cli):
         cli("run", write_config(**config), "--jobs", "1", "--out", column)
         assert ltrbench.read_run(column).to_frame().equals(ltrbench.run(config).to_frame())
     cli("compare", "day", "--convention", "sklearn", "--stat-test", "wilcoxon")
+
+
+@pytest.mark.parametrize("streams", ["| true", "2>&1 | true", "2>&-", ">&-", "2>/dev/full"])
+def test_a_reader_that_leaves_changes_neither_the_work_nor_the_exit_code(shop_csv, streams):
+    config = write_config(data={"path": "shop.csv"}, seeds=1, models={"m": LIGHTGBM})
+    for command in (f"run {config} --jobs 2 --out run", "gate run --baseline run"):
+        script = f"set -o pipefail; '{sys.executable}' -m ltrbench {command} {streams}"
+        subprocess.run(["bash", "-c", script], check=True)
+
+
+def test_a_result_that_cannot_be_written_is_a_failure():
+    script = f"'{sys.executable}' -m ltrbench cache >/dev/full"
+    assert subprocess.run(["bash", "-c", script]).returncode == 3

@@ -239,3 +239,20 @@ def test_spellings_of_negative_numbers(negative, marks):
 def test_valid_utf8_is_never_taken_for_another_encoding(word):
     content = "query_id,label\n" + "".join(f"q-{n},{word}{n}.25\n" for n in range(200))
     assert as_text(content.encode(), Path()) == content
+
+
+@pytest.mark.parametrize("cell", ["{}", "{}%", "{} €", "€ {}", "({})", "{}-"])
+def test_a_comma_that_could_be_either_mark_is_never_guessed(cell):
+    rows = (f"1;{n};{cell.format(number)}\n" for n, number in enumerate(["1,234", "5,125"]))
+    with pytest.raises(InputError, match=r":2: .* Set data\.decimal"):
+        load("qid;label;x\n" + "".join(rows))
+
+
+def test_whole_dollars():
+    assert load("qid;label;x\n1;0;$1,234\n1;1;$5\n").features[:, 0].tolist() == [1234, 5]
+
+
+@pytest.mark.parametrize("space", [" ", "\u00a0", "\u202f", "'"])
+def test_spaces_between_thousands(space):
+    data = load("qid;label;x\n1;0;1_234\n1;1;2_345,5\n1;2;5\n".replace("_", space))
+    assert data.features[:, 0].tolist() == [1234, 2345.5, 5]

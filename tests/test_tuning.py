@@ -60,3 +60,15 @@ def test_a_failed_trial_is_tried_once_and_fails_the_model(trained, monkeypatch):
     config = DATA | {"seeds": 1, "models": {"m": LIGHTGBM | {"tune": {"trials": 6}}}}
     assert "trial 1" in ltrbench.run(config, save=False, jobs=1).model("m").failure
     assert trained == [f"m trial {n}" for n in range(1, 5)]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_choice_may_be_a_list(shop):
+    tune = {"trials": 3, "space": {"hidden": [[4], [8, 4]]}}
+    run = train({"backend": "neural", "rounds": 3, "tune": tune}, shop, out="run")
+    assert run.model("m").fits[0].point["hidden"] in ([4], [8, 4])
+
+
+def test_a_wrong_name_in_a_space_is_blamed_on_the_space(shop):
+    with pytest.raises(ltrbench.InputError, match=r"tune\.space\.num_leavs"):
+        train(LIGHTGBM | {"tune": {"space": {"num_leavs": [4, 8]}}}, shop)

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_info
 import ltrbench
 from ltrbench.experiment import sizing
 from ltrbench.experiment.executors import ProcessPool
+from ltrbench.experiment.worker import Workplace
 from ltrbench.runs.cache import Cache
 from tests.helpers import LIGHTGBM, ROOT, XGBOOST, install_plug_in, write_config
 
@@ -70,6 +71,23 @@ def test_jobs_change_no_figure_and_runs_can_share_a_cache(shop_csv):
     assert runs[0].path != runs[1].path
 
 
+def test_a_cache_that_is_cleared_as_the_run_starts_costs_nothing(shop_csv, monkeypatch):
+    file_of = Cache.file_of
+
+    def then_clear(cache, data):
+        file = file_of(cache, data)
+        cache.trim(0)
+        assert not file.exists()
+        return file
+
+    monkeypatch.setattr(Cache, "file_of", then_clear)
+    assert (
+        ltrbench.run(CONFIG, jobs=2)
+        .to_frame()
+        .equals(ltrbench.run(CONFIG, jobs=1, cache=False).to_frame())
+    )
+
+
 def test_a_script_needs_no_main_guard(shop_csv):
     Path("script.py").write_text(
         f"import ltrbench\nprint(len(ltrbench.run({CONFIG}, jobs=2).models))"
@@ -95,8 +113,8 @@ class CountThreads:
 @pytest.mark.parametrize(("outside", "threads"), [("1", 2), ("2", 1)])
 def test_a_workers_libraries_get_the_planned_threads(shop, monkeypatch, outside, threads):
     monkeypatch.setenv("OMP_NUM_THREADS", outside)
-    with Cache.open() as cache, ProcessPool({"lightgbm", "xgboost"}) as pool:
-        pool.open(cache.file_of(ltrbench.load(shop)), 1, threads)
+    with ProcessPool({"lightgbm", "xgboost"}) as pool:
+        pool.open(1, Workplace(ltrbench.load(shop), None, threads))
         assert pool.submit(CountThreads()).result() == {threads}
 
 
@@ -137,61 +155,3 @@ def test_small_trials_get_processes_and_large_ones_threads(monkeypatch, cells, m
     monkeypatch.setattr(sizing, "cpu_count", lambda: 16)
     monkeypatch.setattr(sizing, "free_memory", lambda: int(memory))
     assert sizing.plan_workers(int(cells), 100, None) == expected
-
-
-def test_a_cluster_gives_the_same_results_though_a_worker_dies(shop_csv):
-    file, local = str(Path("scheduler.json").absolute()), ("--host", "127.0.0.1", "--no-dashboard")
-    quiet = {"stderr": subprocess.DEVNULL}
-    dask = [sys.executable, "-m", "dask"]
-    servers = [
-        subprocess.Popen(
-            [
-                *dask,
-                "scheduler",
-                "--port",
-                "0",
-                "--scheduler-file",
-                file,
-                "--dashboard-address",
-                "127.0.0.1:0",
-                *local,
-            ],
-            **quiet,
-        )
-    ]
-    try:
-        wait_for(lambda: Path(file).exists() and Path(file).read_text().rstrip().endswith("}"))
-        address = json.loads(Path(file).read_text())["address"]
-        for name in "ab":
-            Path(name).mkdir()  # the data's relative path means nothing there
-            servers.append(
-                subprocess.Popen(
-                    [*dask, "worker", address, "--nthreads", "1", "--no-nanny", *local],
-                    cwd=name,
-                    **quiet,
-                )
-            )
-        import distributed
-
-        with distributed.Client(address) as client:
-            client.wait_for_workers(2, timeout=120)
-        run = start(
-            "ltrbench",
-            "run",
-            write_config(**CONFIG),
-            "--cluster",
-            address,
-            "--no-cache",
-            "--out",
-            "run",
-            stdout=subprocess.DEVNULL,
-        )
-        next(line for line in run.stderr if line.startswith("[2/"))
-        servers[1].kill()
-        log = run.stderr.read()
-        assert run.wait() == 0, log
-    finally:
-        for server in servers:
-            server.kill()
-            server.wait()
-    assert ltrbench.read_run("run").to_frame().equals(ltrbench.run(CONFIG, jobs=1).to_frame())

@@ -25,6 +25,7 @@ from ltrbench.cli import (
     report,
     run,
 )
+from ltrbench.cli.streams import guard_streams
 from ltrbench.errors import Exit, InputError
 from ltrbench.startup import start_lean
 
@@ -71,6 +72,7 @@ def _options(
 def main() -> None:
     """No error may end in Python's own exit code 1, which here means a regression."""
     start_lean()
+    guard_streams()
     try:
         app(prog_name="ltrbench")
     except InputError as error:

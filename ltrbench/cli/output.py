@@ -9,10 +9,6 @@ from rich.console import Console
 from ltrbench.report import documents, terminal
 from ltrbench.runs.files import to_json
 
-for stream in (sys.stdout, sys.stderr):
-    if reconfigure := getattr(stream, "reconfigure", None):
-        reconfigure(errors="backslashreplace")
-
 
 def emit(result: Any, view: ModuleType, form: str) -> None:
     """`view` is the module of `report` that knows this kind of result."""

@@ -78,7 +78,7 @@ def _dimension(value: Any, _: Any) -> Any:
     raise InputError("Give a list of values, or a range such as {low: 0.01, high: 0.3, log: true}.")
 
 
-Space = dict[str, Annotated[Range | list[Scalar], WrapValidator(_dimension)]]
+Space = dict[str, Annotated[Range | list[Scalar | list[Scalar]], WrapValidator(_dimension)]]
 
 
 class Tune(Section):

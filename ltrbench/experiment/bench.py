@@ -97,7 +97,7 @@ class Bench:
             [
                 _fit(model, settings[label], trials[label, seed], records[label, seed])
                 if label in settings
-                else Fit(failure=record["failure"])
+                else Fit(failure=f"{label}: {record['failure']}")
                 for seed in seeds
             ]
             for (label, model), record in zip(models.items(), resolved, strict=True)

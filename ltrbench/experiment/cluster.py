@@ -1,6 +1,8 @@
 """Tasks on a Dask cluster, with no shared file system."""
 
+import pickle
 import threading
+import warnings
 from concurrent.futures import Future
 
 from ltrbench.backends.registry import BUILT_IN, library_version
@@ -31,16 +33,39 @@ class Cluster(Executor):
         except BaseException:
             self._client.close()
             raise
-        self._data, self._sent = data, None
+        self._address, self._data, self._sent, self._closed = address, data, None, False
         self._executor = self._client.get_executor(pure=False)
 
     def submit(self, task: Task) -> Future[Record]:
-        if self._sent is None:
-            (self._sent,) = self._client.scatter([self._data], broadcast=True, hash=False)
-        return self._executor.submit(_attempt, task, self._sent)
+        result: Future[Record] = Future()
+        lost = f"The scheduler at {self._address} was lost. Run again to carry on."
+
+        def pass_on(done: Future[Record]) -> None:
+            if self._closed:
+                return
+            if done.cancelled():
+                result.set_result({"failure": lost})
+            elif error := done.exception():
+                result.set_exception(error)
+            else:
+                result.set_result(done.result())
+
+        if self._client.status == "running":
+            self._executor.submit(_attempt, task, self._data_there()).add_done_callback(pass_on)
+        else:
+            result.set_result({"failure": lost})
+        return result
 
     def close(self) -> None:
+        self._closed = True
         self._client.close()
+
+    def _data_there(self) -> object:
+        """As a task, which the scheduler can repeat: scattered data dies with its last worker."""
+        if self._sent is None:
+            with warnings.catch_warnings(action="ignore"):  # that the task is large
+                self._sent = self._client.submit(pickle.loads, pickle.dumps(self._data), pure=False)
+        return self._sent
 
     def _check_workers(self, address: str, libraries: list[str]) -> None:
         """Other versions would give other figures, and put them in this machine's cache."""

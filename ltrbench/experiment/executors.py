@@ -4,13 +4,12 @@ import threading
 from abc import ABC, abstractmethod
 from collections import deque
 from concurrent.futures import Future
-from pathlib import Path
 from typing import Self
 
 from ltrbench.backends.job import forget_prepared
 from ltrbench.dataset import Dataset
 from ltrbench.experiment.tasks import Task
-from ltrbench.experiment.worker import Worker
+from ltrbench.experiment.worker import Worker, Workplace
 from ltrbench.runs.records import Record
 
 
@@ -59,13 +58,11 @@ class ProcessPool(Executor):
         """Start these ahead of the data. Any others start when they get a task."""
         self._workers = {slot: Worker(self._backends) for slot in range(workers)}
 
-    def open(self, data_file: Path, workers: int, threads: int) -> Self:
+    def open(self, workers: int, work: Workplace) -> Self:
         for slot in range(workers, len(self._workers)):
             self._workers[slot].kill()
         for slot in range(workers):
-            feeder = threading.Thread(
-                target=self._feed, args=(slot, data_file, threads), daemon=True
-            )
+            feeder = threading.Thread(target=self._feed, args=(slot, work), daemon=True)
             self._feeders.append(feeder)
             feeder.start()
         return self
@@ -88,11 +85,11 @@ class ProcessPool(Executor):
         while self._workers:
             self._workers.popitem()[1].cause_of_death()
 
-    def _feed(self, slot: int, data_file: Path, threads: int) -> None:
-        while work := self._next(slot):
-            task, future = work
+    def _feed(self, slot: int, work: Workplace) -> None:
+        while queued := self._next(slot):
+            task, future = queued
             try:
-                record = self._worker(slot).attempt(task, data_file, threads)
+                record = self._worker(slot).attempt(task, work)
             except Exception as error:  # no process could be started, or the task not sent
                 record = {"failure": f"{type(error).__name__}: {error}"}
             if self._closed:

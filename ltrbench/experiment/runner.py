@@ -100,8 +100,12 @@ class Experiment:
                 if "key" in record:
                     raise InputError(record["failure"], record["key"])
         except InputError as error:
-            swept = error.key and error.key[-1] in strategy.model.sweep
-            error.key = ("models", name, *(("sweep", error.key[-1]) if swept else error.key))
+            model, key = strategy.model, error.key
+            if key and key[-1] in model.sweep:
+                key = "sweep", key[-1]
+            elif key and model.tune and key[-1] in model.tune.space:
+                key = "tune", "space", key[-1]
+            error.key = ("models", name, *key)
             raise
 
     def _test(self, name: str, fold: Fold) -> Plan[list[_Tested]]:

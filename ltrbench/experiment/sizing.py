@@ -5,6 +5,7 @@ from ltrbench.config import Config
 from ltrbench.dataset import Dataset
 from ltrbench.experiment.executors import Executor, InProcess, ProcessPool
 from ltrbench.experiment.tuning import UNDER_WAY
+from ltrbench.experiment.worker import Workplace
 from ltrbench.machine import cpu_count, free_memory
 from ltrbench.runs.cache import Cache
 
@@ -43,8 +44,9 @@ def local_executor(
     config: Config, data: Dataset, folds: int, cache: Cache, jobs: int | None, pool: ProcessPool
 ) -> Executor:
     cells = data.features.size
-    if (plan := _plan_pool(config, cells, folds, jobs)) and (file := cache.file_of(data)):
-        return pool.open(file, *plan)
+    if plan := _plan_pool(config, cells, folds, jobs):
+        workers, threads = plan
+        return pool.open(workers, Workplace(data, cache.file_of(data), threads))
     return InProcess(data, plan_workers(cells, 1, 1)[1])
 
 

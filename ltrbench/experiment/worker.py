@@ -9,13 +9,20 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
-from subprocess import PIPE, Popen
-from typing import IO, Any, cast
+from subprocess import DEVNULL, PIPE, Popen
+from typing import IO, Any, NamedTuple, cast
 
 from ltrbench.machine import set_openmp_threads
 from ltrbench.startup import start_lean
 
 _READY = b"ltrbench worker\n"
+
+
+class Workplace(NamedTuple):
+    data: object
+    file: Path | None
+    """Workers map the data from this. If the cache has lost it, each is sent a copy."""
+    threads: int
 
 
 class Worker:
@@ -30,21 +37,27 @@ class Worker:
             f"from {__name__} import serve\n"
             f"serve({sorted(backends)!r})"
         )
-        self._process = Popen([sys.executable, "-P", "-c", program], stdin=PIPE, stdout=PIPE)
+        command, stderr = [sys.executable, "-P", "-c", program], None if sys.__stderr__ else DEVNULL
+        self._process = Popen(command, stdin=PIPE, stdout=PIPE, stderr=stderr)
         self._tasks = cast(IO[bytes], self._process.stdin)
         self._results = cast(IO[bytes], self._process.stdout)
         self._ready = False
 
-    def attempt(self, task: object, data_file: Path, threads: int) -> dict[str, Any] | None:
+    def attempt(self, task: object, work: Workplace) -> dict[str, Any] | None:
         """The task's result, or None if the worker died."""
-        message = pickle.dumps((task, data_file, threads))
         with suppress(EOFError, OSError, pickle.UnpicklingError):
-            # A site's start-up code may print before the worker has taken over its stdout.
-            self._ready = self._ready or any(line.endswith(_READY) for line in self._results)
-            self._tasks.write(message)
-            self._tasks.flush()
-            return pickle.load(self._results)
+            if not self._ready:
+                # A site's start-up code may print before the worker has taken over its stdout.
+                self._ready = any(line.endswith(_READY) for line in self._results)
+                if not self._ask((work.file, work.threads)):
+                    self._ask(work.data)
+            return self._ask(task)
         return None
+
+    def _ask(self, message: object) -> Any:
+        self._tasks.write(pickle.dumps(message))
+        self._tasks.flush()
+        return pickle.load(self._results)
 
     def kill(self) -> None:
         self._process.kill()
@@ -73,17 +86,22 @@ def serve(backends: list[str]) -> None:
 
     inbox, data = SimpleQueue[Any](), None
     threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
-    reply = _READY
-    with suppress(BrokenPipeError):
-        while True:
+
+    def answer(reply: bytes) -> Any:
+        """Returns the next request."""
+        with suppress(BrokenPipeError):
             results.write(reply)
             results.flush()
-            task, data_file, threads = inbox.get()
-            if data is None:
-                data = dataset_from_record(read_record(data_file))
-                set_openmp_threads(threads)
-            reply = pickle.dumps(task.attempt(data, threads))
-    os._exit(1)
+        return inbox.get()
+
+    file, threads = answer(_READY)
+    set_openmp_threads(threads)
+    with suppress(OSError, ValueError):
+        data = file and dataset_from_record(read_record(file))
+    data = data or answer(pickle.dumps(False))
+    result = True
+    while True:
+        result = answer(pickle.dumps(result)).attempt(data, threads)
 
 
 def _listen(requests: IO[bytes], inbox: SimpleQueue[Any]) -> None:

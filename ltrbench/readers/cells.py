@@ -17,6 +17,8 @@ MISSING = ["", "na", "n/a", "nan", "-nan", "null", "none", "nil", "#n/a", "<na>"
 _USUAL_GAPS = ["", "NA", "NULL", "null", "\\N"]
 BOOLEANS = {"true": 1, "false": 0, "yes": 1, "no": 0, "t": 1, "f": 0, "y": 1, "n": 0}
 _PLAIN = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
+_AFTER = r"[- \x{a0}%$€£¥)]*$"
+_GROUPING = r" '’\x{a0}\x{202f}"  # noqa: RUF001
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY_AND_MONTH = r"(\d{1,2})([-/.])(\d{1,2})[-/.](\d{4}|\d\d)\b"
 _DATE = re.compile(
@@ -86,7 +88,8 @@ def decimal_mark(texts: pa.Array) -> str | None:
     def proofs(mark: str, other: str) -> int:
         fraction = rf"(\d*{mark}(\d\d?|\d{{4,}})|(0?|\d{{4,}}){mark}\d+|\d+{mark}\d+[eE][-+]?\d+)"
         grouped = rf"\d{{1,3}}({other}\d{{3}})+({mark}\d+|{other}\d{{3}})"
-        return int(matching(texts, rf"^[-+−($€£]*({fraction}|{grouped})[- %€)]*$").sum())
+        spaced = rf"\d{{1,3}}([{_GROUPING}]\d{{3}})+{mark}\d+"
+        return int(matching(texts, f"^[-+−($€£¥ ]*({fraction}|{grouped}|{spaced}){_AFTER}").sum())
 
     points, commas = proofs(r"\.", ","), proofs(",", r"\.")
     return None if points == commas == 0 else "." if points >= commas else ","
@@ -113,7 +116,8 @@ def parse_numbers(cells: Cells, usual_mark: str | None, forced: bool = False) ->
         raise CellError(row, f"marks decimals with {own_mark!r}, unlike data.decimal. Correct one")
     own_mark = usual_mark if forced else own_mark
     mark, sign = own_mark or usual_mark, "." if usual_mark == "," else ","
-    doubtful = matching(spellings, rf"^[-+]?\d{{1,3}}[{sign}]\d{{3}}$")
+    # Those who put $, £ or ¥ first all write decimal points.
+    doubtful = matching(spellings, rf"^[-+−(€ ]*\d{{1,3}}[{sign}]\d{{3}}{_AFTER}")
     # Among decimal commas, a column of nothing but 2.587 and the like may have decimal points.
     if doubtful.any() and (
         mark is None or (sign == "." and not own_mark and (doubtful | missing).all())
@@ -152,7 +156,7 @@ def _plainly_spelt(texts: pa.Array, mark: str) -> pa.Array:
         (r"[ \x{a0}]?%$", "e-2"),
     ):
         texts = pc.replace_substring_regex(texts, pattern, plain)
-    separator = rf"[{',' if mark == '.' else '.'} '’\x{{a0}}\x{{202f}}]"  # noqa: RUF001
+    separator = f"[{',' if mark == '.' else '.'}{_GROUPING}]"
     grouped = matching(texts, rf"^[-+]?[1-9]\d{{0,2}}({separator}\d{{3}})+([{mark}]\d*)?(e-2)?$")
     texts = pc.if_else(grouped, pc.replace_substring_regex(texts, separator, ""), texts)
     return pc.replace_substring(texts, mark, ".")
