@@ -85,5 +85,5 @@ def test_a_lost_scheduler_is_named(dask):
     worker.send_signal(signal.SIGSTOP)
     dask.scheduler.kill()
     log = run.stderr.read()
-    assert f"The scheduler at {dask.address} was lost" in log and "Traceback" not in log
+    assert f"The scheduler at {dask.address} was lost" in log and "Traceback" not in log, log
     assert run.wait() == 3

@@ -1,9 +1,11 @@
 """Tasks on a Dask cluster, with no shared file system."""
 
-import pickle
+import logging
 import threading
 import warnings
 from concurrent.futures import Future
+from copy import copy
+from functools import partial
 
 from ltrbench.backends.registry import BUILT_IN, library_version
 from ltrbench.dataset import Dataset
@@ -58,13 +60,15 @@ class Cluster(Executor):
 
     def close(self) -> None:
         self._closed = True
+        if self._client.status != "running":  # Dask would log a traceback as it stops reconnecting
+            logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
         self._client.close()
 
     def _data_there(self) -> object:
         """As a task, which the scheduler can repeat: scattered data dies with its last worker."""
         if self._sent is None:
             with warnings.catch_warnings(action="ignore"):  # that the task is large
-                self._sent = self._client.submit(pickle.loads, pickle.dumps(self._data), pure=False)
+                self._sent = self._client.submit(partial(copy, self._data), pure=False)
         return self._sent
 
     def _check_workers(self, address: str, libraries: list[str]) -> None:
