@@ -1,5 +1,6 @@
 """A worker process, from both sides of its pipes. This module imports little, to start quickly."""
 
+import gc
 import os
 import pickle
 import signal
@@ -83,6 +84,7 @@ def serve(backends: list[str]) -> None:
         with suppress(Exception):
             get_backend(name)
     load_kernels()
+    gc.freeze()  # the libraries need not be scanned whenever memory is released
 
     inbox, data = SimpleQueue[Any](), None
     threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
