@@ -75,6 +75,7 @@ def serve(backends: list[str]) -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     start_lean()
+    os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"  # its own pool holds 10 MB from the start
     from ltrbench.backends.registry import BUILT_IN, get_backend
     from ltrbench.metrics.kernels import load_kernels
     from ltrbench.runs.records import dataset_from_record, read_record
