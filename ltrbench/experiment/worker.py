@@ -102,7 +102,7 @@ def serve(backends: list[str]) -> None:
     with suppress(OSError, ValueError):
         data = file and dataset_from_record(read_record(file))
     data = data or answer(pickle.dumps(False))
-    result = True
+    result = True  # the first reply says that the data is here
     while True:
         result = answer(pickle.dumps(result)).attempt(data, threads)
 
