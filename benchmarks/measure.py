@@ -70,8 +70,10 @@ def call(function):
 def in_turns(contenders, repeats):
     """Each contender's median cost. Taking turns spreads a noisy machine's moods evenly."""
     rounds = [[contender() for contender in contenders] for _ in range(repeats)]
-    ordered = (sorted(costs, key=lambda cost: cost.seconds) for costs in zip(*rounds, strict=True))
-    return [replace(c[repeats // 2], seconds=median(cost.seconds for cost in c)) for c in ordered]
+    return [
+        replace(costs[-1], seconds=median(cost.seconds for cost in costs))
+        for costs in zip(*rounds, strict=True)
+    ]
 
 
 def report(what, ours, theirs, target):

@@ -1,7 +1,6 @@
 """What the engine named under `target` could not serve."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 import numpy as np
 
@@ -23,11 +22,7 @@ def target_findings(config: Config, data: Dataset) -> list[Finding]:
     findings = [
         Finding("target_model", f"{target} could not serve {name!r}: {reason}.")
         for name, model in config.models.items()
-        if (
-            reason := next(
-                filter(None, (_why_not(point, target) for point in _points(model))), None
-            )
-        )
+        if (reason := _why_not_any_point(model, target))
     ]
     return [*_about_features(config, data, target), *findings] if data.feature_names else findings
 
@@ -71,10 +66,15 @@ def _about_features(config: Config, data: Dataset, target: Target) -> Iterator[F
         yield from finding("target_names", odd, problem, "Rename them")
 
 
-def _points(model: ModelConfig) -> Iterator[ModelConfig]:
+def _why_not_any_point(model: ModelConfig, target: Target) -> str | None:
     for point in model.points():
-        with suppress(ValueError):  # the checks before training report a bad point
-            yield model.at(point)
+        try:
+            setting = model.at(point)
+        except ValueError:  # the checks before training report a bad point
+            continue
+        if reason := _why_not(setting, target):
+            return reason
+    return None
 
 
 def _why_not(model: ModelConfig, target: Target) -> str | None:

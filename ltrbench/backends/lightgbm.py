@@ -14,7 +14,6 @@ from ltrbench.backends.forest import Forest
 from ltrbench.backends.forest_formats import NotPlainError, read_lightgbm
 from ltrbench.backends.job import Job
 from ltrbench.backends.labels import recode
-from ltrbench.backends.settings import points_of
 from ltrbench.config import ModelConfig
 from ltrbench.dataset import Dataset, Floats
 
@@ -37,7 +36,7 @@ class LightGBM(Backend):
         "feature_pre_filter": [False],
     }
     # Small, medium and large randomised trees, and then next to the library's defaults.
-    starts = points_of(
+    starts = settings.points_of(
         space,
         (0.1, 8, 50, 0.5, 1.0, True, 20),
         (0.1, 20, 20, 0.5, 1.0, True, 30),

@@ -15,7 +15,6 @@ from ltrbench.backends.forest import Forest
 from ltrbench.backends.forest_formats import read_xgboost
 from ltrbench.backends.job import Job
 from ltrbench.backends.labels import recode
-from ltrbench.backends.settings import points_of
 from ltrbench.config import ModelConfig
 from ltrbench.dataset import Dataset, Ints
 from ltrbench.errors import InputError
@@ -34,7 +33,7 @@ class XGBoost(Backend):
         "max_bin": [settings.FAST_BINS],
     }
     # Small, medium and large randomised trees, and then the library's defaults.
-    starts = points_of(
+    starts = settings.points_of(
         space,
         (0.15, 3, 1.0, 0.5, 0.8, 1.0, 20),
         (0.15, 5, 1.0, 0.5, 0.8, 1.0, 32),

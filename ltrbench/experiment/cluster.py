@@ -5,7 +5,7 @@ import threading
 import warnings
 from concurrent.futures import Future
 from copy import copy
-from functools import partial
+from functools import cached_property, partial
 
 from ltrbench.backends.registry import BUILT_IN, library_version
 from ltrbench.dataset import Dataset
@@ -35,7 +35,7 @@ class Cluster(Executor):
         except BaseException:
             self._client.close()
             raise
-        self._address, self._data, self._sent, self._closed = address, data, None, False
+        self._address, self._data, self._closed = address, data, False
         self._executor = self._client.get_executor(pure=False)
 
     def submit(self, task: Task) -> Future[Record]:
@@ -53,7 +53,7 @@ class Cluster(Executor):
                 result.set_result(done.result())
 
         if self._client.status == "running":
-            self._executor.submit(_attempt, task, self._data_there()).add_done_callback(pass_on)
+            self._executor.submit(_attempt, task, self._data_there).add_done_callback(pass_on)
         else:
             result.set_result({"failure": lost})
         return result
@@ -64,12 +64,11 @@ class Cluster(Executor):
             logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
         self._client.close()
 
+    @cached_property
     def _data_there(self) -> object:
         """As a task, which the scheduler can repeat: scattered data dies with its last worker."""
-        if self._sent is None:
-            with warnings.catch_warnings(action="ignore"):  # that the task is large
-                self._sent = self._client.submit(partial(copy, self._data), pure=False)
-        return self._sent
+        with warnings.catch_warnings(action="ignore"):  # that the task is large
+            return self._client.submit(partial(copy, self._data), pure=False)
 
     def _check_workers(self, address: str, libraries: list[str]) -> None:
         """Other versions would give other figures, and put them in this machine's cache."""

@@ -38,6 +38,7 @@ class Progress:
 @dataclass
 class _Waiting:
     index: int | None
+    """None for a plan started ahead, whose result nobody takes."""
     plan: Plan[Any]
     started: bool = False
     keys: list[str] = field(default_factory=list)
@@ -61,7 +62,7 @@ class Scheduler:
         self._failed: dict[str, Record] = {}
 
     def run(self, plans: Sequence[Plan[T]]) -> list[T]:
-        results: dict[int | None, T] = {}
+        results: dict[int, T] = {}
         ready = [_Waiting(index, plan) for index, plan in enumerate(plans)]
         while ready or self._waiting:
             wanted: dict[str, Task] = {}
@@ -72,16 +73,17 @@ class Scheduler:
             ready = self._collect() if self._waiting else []
             while not self._finished.empty():
                 ready += self._collect()
-        return [results[index] for index in range(len(plans)) if index in results]
+        return [results[index] for index in sorted(results)]
 
-    def _advance(self, waiting: _Waiting, wanted: dict[str, Task], results: dict[Any, Any]) -> None:
+    def _advance(self, waiting: _Waiting, wanted: dict[str, Task], results: dict[int, Any]) -> None:
         """Take a plan forward until it ends or needs something that is not there yet."""
         while len(waiting.records) == len(set(waiting.keys)):
             answer = [waiting.records[key] for key in waiting.keys]
             try:
                 tasks = waiting.plan.send(answer) if waiting.started else next(waiting.plan)
             except StopIteration as end:
-                results[waiting.index] = end.value
+                if waiting.index is not None:
+                    results[waiting.index] = end.value
                 return
             if isinstance(tasks, Ahead):
                 self._advance(_Waiting(None, tasks.plan), wanted, results)

@@ -74,18 +74,8 @@ def serve(backends: list[str]) -> None:
     requests, results = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    start_lean()
-    os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"  # its own pool holds 10 MB from the start
-    from ltrbench.backends.registry import BUILT_IN, get_backend
-    from ltrbench.metrics.kernels import load_kernels
+    _load_libraries(backends)
     from ltrbench.runs.records import dataset_from_record, read_record
-
-    # Plug-ins first, since they may want scikit-learn. A failure here recurs in the first task.
-    for name in sorted(backends, key=BUILT_IN.__contains__):
-        with suppress(Exception):
-            get_backend(name)
-    load_kernels()
-    gc.freeze()  # the libraries need not be scanned whenever memory is released
 
     inbox, data = SimpleQueue[Any](), None
     threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
@@ -105,6 +95,20 @@ def serve(backends: list[str]) -> None:
     result = True  # the first reply says that the data is here
     while True:
         result = answer(pickle.dumps(result)).attempt(data, threads)
+
+
+def _load_libraries(backends: list[str]) -> None:
+    start_lean()
+    os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"  # its own pool holds 10 MB from the start
+    from ltrbench.backends.registry import BUILT_IN, get_backend
+    from ltrbench.metrics.kernels import load_kernels
+
+    # Plug-ins first, since they may want scikit-learn. A failure here recurs in the first task.
+    for name in sorted(backends, key=BUILT_IN.__contains__):
+        with suppress(Exception):
+            get_backend(name)
+    load_kernels()
+    gc.freeze()  # the libraries need not be scanned whenever memory is released
 
 
 def _listen(requests: IO[bytes], inbox: SimpleQueue[Any]) -> None:

@@ -144,9 +144,8 @@ def _add_drawn_pairs(
 def _sort(rows: Ints, start: int, scores: Floats) -> None:
     """Best first, ties in row order. Insertion is quick, since few rows move between rounds."""
     if len(rows) > LONG_LIST:
-        for rank, row in enumerate(
-            np.argsort(-scores[start : start + len(rows)], kind="mergesort")
-        ):
+        order = np.argsort(-scores[start : start + len(rows)], kind="mergesort")
+        for rank, row in enumerate(order):
             rows[rank] = start + row
         return
     for rank in range(1, len(rows)):

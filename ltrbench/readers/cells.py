@@ -162,6 +162,11 @@ def _plainly_spelt(texts: pa.Array, mark: str) -> pa.Array:
     return pc.replace_substring(texts, mark, ".")
 
 
+def has_fractions(values: Floats) -> bool:
+    """Whether any positive value is not whole, as no id or position is."""
+    return bool(np.any(np.modf(values)[0] > 0))
+
+
 def look_like_dates(texts: pa.Array) -> bool:
     dates = sum(bool(_DATE.match(text)) for text in texts.to_pylist())
     return dates > 0 and dates > int(np.sum(~is_missing(texts))) / 2

@@ -48,7 +48,7 @@ def read_feature(
     parsed = [table.parse(name) for table in tables]
     values = joined([numbers.values for numbers in parsed])
     words = sum(numbers.words.sum() for numbers in parsed)
-    is_id = _ID_NAME.fullmatch(name) and not np.any(np.modf(values)[0] > 0)
+    is_id = _ID_NAME.fullmatch(name) and not cells.has_fractions(values)
     if categorical is None and words and (is_id or words > np.sum(values == values)):
         feature = _categories(tables, name)
         return _why_not_a_category(feature, queries, MAX_CATEGORIES) or feature

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Collection
 
-import numpy as np
-
 from ltrbench.errors import InputError, listing, under
+from ltrbench.readers.cells import has_fractions
 from ltrbench.readers.table import Table
 
 # Names without case or punctuation. A name in an earlier tier outranks any in a later one.
@@ -76,7 +75,7 @@ def summed_labels(table: Table) -> dict[str, float]:
 
 def _counts_places(table: Table, name: str) -> bool:
     parsed = table.parse(name)
-    return bool(parsed.words.mean() < 0.5 and not np.any(np.modf(parsed.values)[0] > 0))
+    return bool(parsed.words.mean() < 0.5 and not has_fractions(parsed.values))
 
 
 def _plain(name: str) -> str:
